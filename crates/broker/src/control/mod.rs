@@ -1,0 +1,1 @@
+//! The socket through which a jailed program asks coldframe for something.

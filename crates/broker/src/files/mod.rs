@@ -1,0 +1,1 @@
+//! The file tools: read, search, write and edit.

@@ -1,0 +1,1 @@
+//! Stands between a wrapped client and its model, holding the real key.

@@ -1,0 +1,1 @@
+//! Protects what the host would later run on its own.

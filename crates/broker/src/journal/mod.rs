@@ -1,0 +1,1 @@
+//! A task's append-only, hash-chained record.

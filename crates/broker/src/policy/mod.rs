@@ -1,0 +1,1 @@
+//! Loads policy from its files.

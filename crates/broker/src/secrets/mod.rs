@@ -1,0 +1,1 @@
+//! Keeps the user's secrets out of the jail.

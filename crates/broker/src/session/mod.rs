@@ -1,0 +1,1 @@
+//! One live jail with everything that serves it.

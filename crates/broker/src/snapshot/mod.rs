@@ -1,0 +1,1 @@
+//! A private store of workspace states.

@@ -1,0 +1,1 @@
+//! Where tasks are stored, and which one holds the workspace.

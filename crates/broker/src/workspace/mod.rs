@@ -1,0 +1,1 @@
+//! Finds the workspace and coldframe's own folders.

@@ -1,0 +1,119 @@
+//! The command line: parses it, runs one subcommand and turns its error into an exit status.
+
+use std::process::ExitCode;
+
+use clap::{Parser, Subcommand};
+
+use crate::printable::printable;
+use crate::{commands, exit};
+
+#[derive(Debug, Parser)]
+#[command(name = "coldframe", version, about)]
+struct Cli {
+    #[command(subcommand)]
+    command: Command,
+}
+
+#[derive(Debug, Subcommand)]
+enum Command {
+    /// Run one task
+    Run(commands::run::Args),
+    /// Answer a gate or a question, or continue a task
+    Resume(commands::resume::Args),
+    /// See the whole flow on a sample project, with no key
+    Demo(commands::demo::Args),
+    /// Run any command on the floor
+    Exec(commands::exec::Args),
+    /// Run an installed agent on the floor
+    Wrap(commands::wrap::Args),
+    /// Handle one of an agent's hooks
+    Hook(commands::hook::Args),
+    /// Serve the jailed tools over MCP
+    Mcp(commands::mcp::Args),
+    /// Act as an editor's agent over ACP
+    Acp(commands::acp::Args),
+    /// Route requests, given as JSON Lines
+    Route(commands::route::Args),
+    /// Find code that should have been left out
+    Check(commands::check::Args),
+    /// Copy standard input with its secrets replaced
+    Redact(commands::redact::Args),
+    /// Copy standard input with its negative idioms made affirmative
+    Reframe(commands::reframe::Args),
+    /// Say what a refusal means and what to do next
+    Explain(commands::explain::Args),
+    /// Set up a project
+    Init(commands::init::Args),
+    /// Inspect, check and sign policy
+    Policy(commands::policy::Args),
+    /// Widen policy
+    Allow(commands::allow::Args),
+    /// Ask the operator to widen policy
+    Request(commands::request::Args),
+    /// List past tasks
+    Log(commands::log::Args),
+    /// Show a task
+    Show(commands::show::Args),
+    /// Show a task's changes
+    Diff(commands::diff::Args),
+    /// Take back a task's changes
+    Undo(commands::undo::Args),
+    /// Bring a verified change back from its worktree
+    Apply(commands::apply::Args),
+    /// Rerun a receipt
+    Verify(commands::verify::Args),
+    /// Replay a journal with no model
+    Replay(commands::replay::Args),
+    /// Write a task up as HTML or Markdown
+    Report(commands::report::Args),
+    /// Run a folder of tasks against fixed graders
+    Eval(commands::eval::Args),
+    /// Say what this machine can enforce
+    Doctor(commands::doctor::Args),
+}
+
+pub fn main() -> ExitCode {
+    let cli = match Cli::try_parse() {
+        Ok(cli) => cli,
+        Err(error) => {
+            let _ = error.print();
+            return if error.use_stderr() { exit::USAGE.into() } else { ExitCode::SUCCESS };
+        }
+    };
+    dispatch(cli.command).unwrap_or_else(|error| {
+        eprintln!("coldframe: {}", printable(&format!("{error:#}")));
+        if error.is::<exit::UsageError>() { exit::USAGE } else { exit::FAULT }.into()
+    })
+}
+
+fn dispatch(command: Command) -> anyhow::Result<ExitCode> {
+    match command {
+        Command::Run(args) => commands::run::run(args),
+        Command::Resume(args) => commands::resume::run(args),
+        Command::Demo(args) => commands::demo::run(args),
+        Command::Exec(args) => commands::exec::run(args),
+        Command::Wrap(args) => commands::wrap::run(args),
+        Command::Hook(args) => commands::hook::run(args),
+        Command::Mcp(args) => commands::mcp::run(args),
+        Command::Acp(args) => commands::acp::run(args),
+        Command::Route(args) => commands::route::run(args),
+        Command::Check(args) => commands::check::run(args),
+        Command::Redact(args) => commands::redact::run(args),
+        Command::Reframe(args) => commands::reframe::run(args),
+        Command::Explain(args) => commands::explain::run(args),
+        Command::Init(args) => commands::init::run(args),
+        Command::Policy(args) => commands::policy::run(args),
+        Command::Allow(args) => commands::allow::run(args),
+        Command::Request(args) => commands::request::run(args),
+        Command::Log(args) => commands::log::run(args),
+        Command::Show(args) => commands::show::run(args),
+        Command::Diff(args) => commands::diff::run(args),
+        Command::Undo(args) => commands::undo::run(args),
+        Command::Apply(args) => commands::apply::run(args),
+        Command::Verify(args) => commands::verify::run(args),
+        Command::Replay(args) => commands::replay::run(args),
+        Command::Report(args) => commands::report::run(args),
+        Command::Eval(args) => commands::eval::run(args),
+        Command::Doctor(args) => commands::doctor::run(args),
+    }
+}

@@ -1,0 +1,29 @@
+//! One module for each subcommand.
+
+pub mod acp;
+pub mod allow;
+pub mod apply;
+pub mod check;
+pub mod demo;
+pub mod diff;
+pub mod doctor;
+pub mod eval;
+pub mod exec;
+pub mod explain;
+pub mod hook;
+pub mod init;
+pub mod log;
+pub mod mcp;
+pub mod policy;
+pub mod redact;
+pub mod reframe;
+pub mod replay;
+pub mod report;
+pub mod request;
+pub mod resume;
+pub mod route;
+pub mod run;
+pub mod show;
+pub mod undo;
+pub mod verify;
+pub mod wrap;

@@ -1,0 +1,10 @@
+//! `coldframe policy`.
+
+use std::process::ExitCode;
+
+#[derive(Debug, clap::Args)]
+pub struct Args {}
+
+pub fn run(_args: Args) -> anyhow::Result<ExitCode> {
+    anyhow::bail!("`policy` is not built yet")
+}

@@ -1,0 +1,10 @@
+//! `coldframe resume`.
+
+use std::process::ExitCode;
+
+#[derive(Debug, clap::Args)]
+pub struct Args {}
+
+pub fn run(_args: Args) -> anyhow::Result<ExitCode> {
+    anyhow::bail!("`resume` is not built yet")
+}

@@ -1,0 +1,10 @@
+//! `coldframe undo`.
+
+use std::process::ExitCode;
+
+#[derive(Debug, clap::Args)]
+pub struct Args {}
+
+pub fn run(_args: Args) -> anyhow::Result<ExitCode> {
+    anyhow::bail!("`undo` is not built yet")
+}

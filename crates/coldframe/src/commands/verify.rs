@@ -1,0 +1,10 @@
+//! `coldframe verify`.
+
+use std::process::ExitCode;
+
+#[derive(Debug, clap::Args)]
+pub struct Args {}
+
+pub fn run(_args: Args) -> anyhow::Result<ExitCode> {
+    anyhow::bail!("`verify` is not built yet")
+}

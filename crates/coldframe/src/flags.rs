@@ -1,0 +1,1 @@
+//! The flags that set policy for one run.

@@ -1,0 +1,1 @@
+//! The omission checker from the command line.

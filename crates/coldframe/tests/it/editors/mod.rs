@@ -1,0 +1,1 @@
+//! MCP and ACP against their official clients.

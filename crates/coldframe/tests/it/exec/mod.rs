@@ -1,0 +1,1 @@
+//! The floor and the open workspace under `exec`.

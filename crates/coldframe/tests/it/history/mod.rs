@@ -1,0 +1,1 @@
+//! Past tasks: log, show, diff, undo and report.

@@ -1,0 +1,17 @@
+//! Tests of the built binary, linked once.
+
+mod check;
+mod editors;
+mod eval;
+mod exec;
+mod history;
+mod manual;
+mod network;
+mod next_action;
+mod policy;
+mod providers;
+mod route;
+mod secrets;
+mod task;
+mod witness;
+mod wrap;

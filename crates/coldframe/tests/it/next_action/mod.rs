@@ -1,0 +1,1 @@
+//! Every refusal's next action, run as printed.

@@ -1,0 +1,1 @@
+//! Policy from the command line.

@@ -1,0 +1,1 @@
+//! Whole tasks over each provider's wire format.

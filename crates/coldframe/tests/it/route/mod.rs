@@ -1,0 +1,1 @@
+//! System 1 from the command line.

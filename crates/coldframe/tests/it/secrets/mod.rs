@@ -1,0 +1,1 @@
+//! Secrets and protected paths.

@@ -1,0 +1,1 @@
+//! Red, green, oracles and receipts on real projects.

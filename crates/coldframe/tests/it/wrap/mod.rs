@@ -1,0 +1,1 @@
+//! Installed agents on the floor.

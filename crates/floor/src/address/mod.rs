@@ -1,0 +1,1 @@
+//! Host names, services, and which addresses are public.

@@ -1,0 +1,7 @@
+//! The pure decisions behind coldframe's floor: addresses, policy, refusals and redaction.
+
+pub mod address;
+pub mod permit;
+pub mod policy;
+pub mod redact;
+pub mod refusal;

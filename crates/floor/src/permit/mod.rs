@@ -1,0 +1,1 @@
+//! The floor's decision on one action.

@@ -1,0 +1,1 @@
+//! The four policy levels and how they combine.

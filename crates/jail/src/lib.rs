@@ -1,0 +1,1 @@
+//! coldframe's kernel jail: namespaces, mounts, Landlock and seccomp.

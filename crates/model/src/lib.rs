@@ -1,0 +1,1 @@
+//! coldframe's model client, with scripted and recorded replies.

@@ -1,0 +1,1 @@
+//! Syntax-tree rules that find code which should have been left out.

@@ -1,0 +1,1 @@
+//! Rewrites negative idioms as the target that they imply.

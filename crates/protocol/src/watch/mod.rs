@@ -1,0 +1,1 @@
+//! Notices effort that brings no progress.

@@ -1,0 +1,1 @@
+//! coldframe's local request router.

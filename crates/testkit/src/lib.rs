@@ -1,0 +1,1 @@
+//! Loopback model servers and fixtures for coldframe's tests.

@@ -1,0 +1,1 @@
+//! Red, green and the project's check, as coldframe sees them run.

@@ -1,0 +1,7 @@
+//! The omission checker, beside ast-grep and ruff.
+
+use super::{Bench, Row};
+
+pub fn run(_bench: &Bench) -> anyhow::Result<Vec<Row>> {
+    anyhow::bail!("this benchmark is not built yet")
+}

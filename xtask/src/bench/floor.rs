@@ -1,0 +1,7 @@
+//! Start-up and overhead of the jail, beside bubblewrap.
+
+use super::{Bench, Row};
+
+pub fn run(_bench: &Bench) -> anyhow::Result<Vec<Row>> {
+    anyhow::bail!("this benchmark is not built yet")
+}

@@ -1,0 +1,7 @@
+//! Downloads through the relay, beside a direct one.
+
+use super::{Bench, Row};
+
+pub fn run(_bench: &Bench) -> anyhow::Result<Vec<Row>> {
+    anyhow::bail!("this benchmark is not built yet")
+}

@@ -1,0 +1,7 @@
+//! One step in a large repository, beside `git status`.
+
+use super::{Bench, Row};
+
+pub fn run(_bench: &Bench) -> anyhow::Result<Vec<Row>> {
+    anyhow::bail!("this benchmark is not built yet")
+}
