@@ -1,0 +1,54 @@
+//! Finds a work tree's git folders without running git.
+//!
+//! An agent can write `.git`, so a folder that it names counts only on evidence kept outside the tree.
+
+use std::ffi::OsStr;
+use std::fs::File;
+use std::io::Read;
+use std::os::unix::ffi::OsStrExt;
+use std::path::{Path, PathBuf};
+
+const LONGEST_FILE: u64 = 1 << 20;
+
+pub(super) fn folders(root: &Path) -> Vec<PathBuf> {
+    let entry = root.join(".git");
+    match entry.symlink_metadata() {
+        Ok(found) if found.is_dir() => vec![entry],
+        Ok(found) if found.is_file() => named_by(&entry, root).unwrap_or_default(),
+        _ => Vec::new(),
+    }
+}
+
+fn named_by(entry: &Path, root: &Path) -> Option<Vec<PathBuf>> {
+    let own = resolve(root, read(entry)?.strip_prefix(b"gitdir:")?)?;
+    if own.starts_with(root) {
+        return Some(vec![own]);
+    }
+    if let Some(link) = read(&own.join("gitdir")) {
+        let shared = own.parent().filter(|parent| parent.ends_with("worktrees"))?.parent()?.to_owned();
+        let links_back = resolve(&own, &link)? == entry && !root.starts_with(&own);
+        return (links_back && shared.join("objects").is_dir()).then(|| vec![own, shared]);
+    }
+    (submodule_work_tree(&own)? == root).then(|| vec![own])
+}
+
+/// A submodule's folder links back through `core.worktree`.
+fn submodule_work_tree(git_dir: &Path) -> Option<PathBuf> {
+    read(&git_dir.join("config"))?.split(|&byte| byte == b'\n').find_map(|line| {
+        let value =
+            line.trim_ascii().strip_prefix(b"worktree")?.trim_ascii().strip_prefix(b"=")?.trim_ascii();
+        resolve(git_dir, value.strip_prefix(b"\"").and_then(|rest| rest.strip_suffix(b"\"")).unwrap_or(value))
+    })
+}
+
+fn resolve(base: &Path, text: &[u8]) -> Option<PathBuf> {
+    base.join(OsStr::from_bytes(text.trim_ascii())).canonicalize().ok()
+}
+
+/// A regular file's content. A FIFO in its place would block for ever.
+fn read(path: &Path) -> Option<Vec<u8>> {
+    path.symlink_metadata().ok().filter(|found| found.is_file())?;
+    let mut content = Vec::new();
+    File::open(path).ok()?.take(LONGEST_FILE).read_to_end(&mut content).ok()?;
+    Some(content)
+}
