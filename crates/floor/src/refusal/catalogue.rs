@@ -1,0 +1,130 @@
+//! The floor's and policy's refusals, each with its next action filled in.
+
+use std::fmt::Display;
+use std::net::{IpAddr, SocketAddr};
+use std::path::Path;
+use std::time::Duration;
+
+use super::{Level, Next, Refusal, Token, quote};
+
+pub(super) fn ask_for_help(say: &str, about: &str) -> Next {
+    Next::agent(say, format!("coldframe request help {}", quote(about)))
+}
+
+fn grant(say: impl Into<String>, kind: &str, value: &str) -> Next {
+    Next::operator(say, format!("coldframe allow {kind} {}", quote(value)))
+}
+
+/// Lifting a rule is the operator's to do, unless it is the organisation's rule.
+fn lift(say: &str, kind: &str, rule: &str, level: Level) -> Next {
+    match level {
+        Level::Floor | Level::Organisation => ask_for_help(
+            "The organisation sets this rule. Tell the operator, then go on with the rest of the work.",
+            &format!("the organisation's {kind} rule {rule} is in the way"),
+        ),
+        Level::Operator | Level::Project | Level::Agent => grant(say, kind, rule),
+    }
+}
+
+impl Refusal {
+    pub fn out_of_tree_write(path: impl AsRef<Path>) -> Self {
+        let path = path.as_ref();
+        let name = path.file_name().map_or("scratch".into(), |name| name.to_string_lossy());
+        let next = Next::agent(
+            "Write inside the workspace, or keep scratch files in $TMPDIR. This prints a writable path.",
+            format!("printf '%s\\n' \"$(mktemp -d)\"/{}", quote(&name)),
+        );
+        Self::new(Token::OutOfTreeWrite, path.to_string_lossy(), Level::Floor, next)
+    }
+
+    /// For a `protect` glob, prefer [`Refusal::protected_by`], which names the rule.
+    pub fn protected_path(path: impl AsRef<Path>, level: Level) -> Self {
+        let path = path.as_ref().to_string_lossy();
+        let next = match level {
+            Level::Floor => ask_for_help(
+                "The host acts on this by itself, so the operator makes the change. Ask, then go on with the rest.",
+                &format!("please make the change to {path}"),
+            ),
+            _ => lift("Lift the rule if the task should change this path.", "path", &path, level),
+        };
+        Self::new(Token::ProtectedPath, path, level, next)
+    }
+
+    pub fn protected_by(path: impl AsRef<Path>, rule: &str, level: Level) -> Self {
+        let next = lift("Lift the rule if the task should change this path.", "path", rule, level);
+        Self::new(Token::ProtectedPath, path.as_ref().to_string_lossy(), level, next).with_rule(rule)
+    }
+
+    /// `port` is `None` when only the name was looked up.
+    pub fn egress_unsanctioned(host: &str, port: impl Into<Option<u16>>) -> Self {
+        let subject = port.into().map_or(host.to_owned(), |port| format!("{host}:{port}"));
+        let next = grant("Sanction the host if the task should reach it.", "host", host);
+        Self::new(Token::EgressUnsanctioned, subject, Level::Floor, next)
+    }
+
+    pub fn private_address(host: &str, port: u16, addr: IpAddr) -> Self {
+        let service = format!("{host}:{port}={}", SocketAddr::new(addr, port));
+        let next = grant("Declare it as a service if the task should reach it.", "service", &service);
+        Self::new(Token::PrivateAddress, format!("{host}:{port} at {addr}"), Level::Floor, next)
+    }
+
+    /// `name` is the secret's variable, or else the name of its format.
+    pub fn secret_leak(host: &str, name: &str) -> Self {
+        let say = "Bind the secret to this host only if that host should receive it.";
+        let next = grant(say, "secret", &format!("{name}={host}"));
+        Self::new(Token::SecretLeak, format!("{name} to {host}"), Level::Floor, next)
+    }
+
+    pub fn policy_block(argv: &[impl AsRef<str>], rule: &str, level: Level) -> Self {
+        let command = argv.iter().map(|word| quote(word.as_ref())).collect::<Vec<_>>().join(" ");
+        let next = lift("Lift the rule if the task should run this command.", "command", rule, level);
+        Self::new(Token::PolicyBlock, command, level, next).with_rule(rule)
+    }
+
+    /// `branch` is `None` on a detached head.
+    pub fn off_trunk(branch: Option<&str>, trunk: &str, level: Level) -> Self {
+        let name = quote(trunk);
+        let next = Next::agent(
+            format!("Commits go to {trunk}. Switch to it, which carries your changes along, then commit."),
+            format!("git switch {name} || git switch -c {name}"),
+        );
+        let subject = format!("a commit on {}", branch.unwrap_or("a detached head"));
+        Self::new(Token::OffTrunk, subject, level, next).with_rule(format!("trunk = {trunk}"))
+    }
+
+    pub fn floor_unavailable(cause: impl Display, fix: impl Into<String>) -> Self {
+        let next =
+            Next::operator("Commands run once the floor is in place. Apply this fix, then rerun.", fix);
+        Self::new(Token::FloorUnavailable, cause.to_string(), Level::Floor, next)
+    }
+
+    pub fn timed_out(command: &str, limit: Duration) -> Self {
+        let next = Next::agent(
+            format!(
+                "It was stopped after {}. Pass a longer timeout_s, or start it in the background and read its log.",
+                humantime::format_duration(limit)
+            ),
+            format!(
+                "log=$(mktemp); nohup bash -c {} >\"$log\" 2>&1 </dev/null & echo \"$log\"",
+                quote(command)
+            ),
+        );
+        Self::new(Token::TimedOut, command, Level::Agent, next)
+    }
+
+    /// `limit` is in bytes. The next action is the agent's; [`Refusal::with_next`] gives it to the operator.
+    pub fn input_too_large(what: impl Display, limit: u64, run: impl Into<String>) -> Self {
+        let next = Next::agent("Work on a part of it.", run);
+        Self::new(Token::InputTooLarge, format!("{what} is over {limit} bytes"), Level::Floor, next)
+    }
+
+    /// `boundary` is `scope`, `network` or `cutoff`.
+    pub fn blocked(boundary: impl Display, run: impl Into<String>) -> Self {
+        let say = format!("The request is outside the declared {boundary}. Lift that boundary to run it.");
+        let next = Next::operator(say, run);
+        let mut refusal =
+            Self::new(Token::BlockedByHigherPriority, boundary.to_string(), Level::Operator, next);
+        refusal.0.boundary = Some(boundary.to_string());
+        refusal
+    }
+}
