@@ -1,0 +1,244 @@
+//! Secrets that can be told by their form.
+
+use super::shape::Class::{Alnum, Assignment, Base64, Digit, Dotted, Hex, Upper, Word};
+use super::shape::Part::{AtLeast, Between, Exactly, Random, SecretStarts, Text};
+use super::shape::{self, Part};
+use super::{Found, Input, Verdict, private_key, url_password};
+
+/// How far before a token `starts_word` looks.
+pub(super) const LOOK_BEHIND: usize = 12;
+
+pub(super) struct Format {
+    pub(super) name: &'static str,
+    pub(super) prefixes: &'static [&'static str],
+    body: Body,
+}
+
+enum Body {
+    Shape(&'static [Part]),
+    /// Given the input, the start of the prefix and its end.
+    Matcher(fn(Input<'_>, usize, usize) -> Verdict),
+}
+
+impl Format {
+    /// Judges the text after `prefix`, which was seen at `start`.
+    pub(super) fn confirm(&self, prefix: &str, input: Input<'_>, start: usize) -> Verdict {
+        let body = start + prefix.len();
+        match self.body {
+            Body::Matcher(matcher) => matcher(input, start, body),
+            Body::Shape(parts) if is_distinctive(prefix) || starts_word(&input.bytes[..start]) => {
+                shape::matches(parts, input, start, body)
+            }
+            Body::Shape(_) => Verdict::Ordinary,
+        }
+    }
+}
+
+/// Whether `prefix` marks a token even in the middle of a word.
+fn is_distinctive(prefix: &str) -> bool {
+    prefix.len() >= 8 || prefix.starts_with(['.', ':']) || prefix.starts_with("gh")
+}
+
+/// A word also starts after `\n` or `%3D` in escaped text, after a colour code, and after a diff's `-`.
+fn starts_word(before: &[u8]) -> bool {
+    match &before[before.len().saturating_sub(LOOK_BEHIND)..] {
+        [] | [b'-'] | [.., b'\\', b'n' | b'r' | b't'] | [.., b'%', _, _] => true,
+        [.., previous, b'-'] => !shape::is_word(*previous),
+        [code @ .., b'm' | b'K'] => {
+            code.iter().rfind(|byte| !byte.is_ascii_digit() && **byte != b';') == Some(&b'[')
+        }
+        [.., previous] => !shape::is_word(*previous),
+    }
+}
+
+/// The formatted secrets in a short value. It builds no automaton, so start-up can afford it.
+pub fn find_formats(bytes: &[u8]) -> Vec<Found<'static>> {
+    let mut found = Vec::new();
+    let mut at = 0;
+    while at + 1 < bytes.len() {
+        let first = MAY_START[usize::from(bytes[at] & 0x7f)] >> (bytes[at + 1] & 0x7f) & 1 == 1;
+        match first.then(|| format_at(bytes, at)).flatten() {
+            Some(secret) => {
+                at = secret.range.end;
+                found.push(secret);
+            }
+            None => at += 1,
+        }
+    }
+    found
+}
+
+fn format_at(bytes: &[u8], at: usize) -> Option<Found<'static>> {
+    prefixes().filter(|(_, prefix)| bytes[at..].starts_with(prefix.as_bytes())).find_map(
+        |(format, prefix)| match format.confirm(prefix, Input { bytes, complete: true }, at) {
+            Verdict::Secret(range) => Some(Found { range, name: format.name }),
+            Verdict::Ordinary | Verdict::Undecided => None,
+        },
+    )
+}
+
+pub(super) fn prefixes() -> impl Iterator<Item = (&'static Format, &'static str)> {
+    FORMATS.iter().flat_map(|format| format.prefixes.iter().map(move |prefix| (format, *prefix)))
+}
+
+/// For each first byte of a prefix, the set of second bytes.
+static MAY_START: [u128; 128] = {
+    let mut table = [0; 128];
+    let mut format = 0;
+    while format < FORMATS.len() {
+        let mut index = 0;
+        while index < FORMATS[format].prefixes.len() {
+            let prefix = FORMATS[format].prefixes[index].as_bytes();
+            table[prefix[0] as usize] |= 1 << prefix[1];
+            index += 1;
+        }
+        format += 1;
+    }
+    table
+};
+
+const fn token(name: &'static str, prefixes: &'static [&'static str], parts: &'static [Part]) -> Format {
+    Format { name, prefixes, body: Body::Shape(parts) }
+}
+
+const UUID: &[Part] =
+    &[Exactly(8, Hex), Text("-"), Exactly(4, Hex), Text("-"), Exactly(4, Hex), Text("-"), Exactly(17, Word)];
+
+/// Each name starts with its vendor. Where two formats match the same bytes, the earlier one names them.
+pub(super) const FORMATS: &[Format] = &[
+    Format {
+        name: "private-key",
+        prefixes: &["-----BEGIN ", "---- BEGIN "],
+        body: Body::Matcher(private_key::armoured),
+    },
+    Format { name: "private-key", prefixes: &["Private-Lines: "], body: Body::Matcher(private_key::putty) },
+    token("1password-token", &["ops_eyJ"], &[AtLeast(100, Base64)]),
+    token("adafruit-key", &["aio_"], &[Random(28, Alnum)]),
+    token("adobe-secret", &["p8e-"], &[AtLeast(32, Word)]),
+    token("age-key", &["AGE-SECRET-KEY-1"], &[AtLeast(58, Upper)]),
+    token("airtable-token", &["pat"], &[Exactly(14, Alnum), Text("."), Exactly(64, Hex)]),
+    token("alibaba-key", &["LTAI"], &[Between(16, 20, Alnum)]),
+    token("anthropic-key", &["sk-ant-"], &[AtLeast(20, Word)]),
+    token("apify-token", &["apify_api_"], &[AtLeast(36, Alnum)]),
+    token("artifactory-key", &["AKCp"], &[Exactly(69, Alnum)]),
+    token("artifactory-token", &["cmVmdGtuOj"], &[AtLeast(50, Alnum)]),
+    token("atlassian-token", &["ATATT3", "ATCTT3"], &[AtLeast(100, Base64)]),
+    token("aws-key-id", &["AKIA", "ASIA", "ABIA", "ACCA"], &[Exactly(16, Upper)]),
+    token("aws-bedrock-key", &["ABSKQmVkcm9ja0FQSUtleS", "bedrock-api-key-"], &[AtLeast(60, Base64)]),
+    token(
+        "aws-secret",
+        &["aws_secret_access_key", "AWS_SECRET_ACCESS_KEY", "SecretAccessKey", "secretAccessKey"],
+        &[Between(1, 16, Assignment), SecretStarts, Random(40, Base64)],
+    ),
+    token("aws-session", &["IQoJb3JpZ2lu", "FwoGZXIvYXdz"], &[AtLeast(100, Base64)]),
+    token("azure-key", &["AccountKey=", "SharedAccessKey="], &[SecretStarts, Random(43, Base64)]),
+    token("bitbucket-password", &["ATBB"], &[Exactly(32, Alnum)]),
+    token("brevo-key", &["xkeysib-", "xsmtpsib-"], &[Exactly(64, Hex), Text("-"), AtLeast(16, Alnum)]),
+    token("buildkite-token", &["bkua_"], &[AtLeast(40, Alnum)]),
+    token("cerebras-key", &["csk-"], &[Random(48, Alnum)]),
+    token("circleci-token", &["CCIPAT_", "CCIPRJ_"], &[AtLeast(40, Word)]),
+    token("clojars-token", &["CLOJARS_"], &[AtLeast(60, Alnum)]),
+    token("cloudflare-key", &["v1.0-"], &[Exactly(24, Hex), Text("-"), Exactly(146, Hex)]),
+    token("contentful-token", &["CFPAT-"], &[AtLeast(43, Word)]),
+    token("crates-token", &["cio"], &[Random(32, Alnum)]),
+    token("databricks-token", &["dapi"], &[Exactly(32, Hex)]),
+    token("deno-token", &["ddp_", "ddo_"], &[Random(36, Alnum)]),
+    token("digitalocean-token", &["dop_v1_", "doo_v1_", "dor_v1_"], &[AtLeast(64, Hex)]),
+    token(
+        "discord-webhook",
+        &["discord.com/api/webhooks/", "discordapp.com/api/webhooks/"],
+        &[AtLeast(17, Digit), Text("/"), SecretStarts, AtLeast(60, Word)],
+    ),
+    token("docker-token", &["dckr_pat_", "dckr_oat_"], &[AtLeast(27, Word)]),
+    token("doppler-token", &["dp.pt.", "dp.st.", "dp.ct.", "dp.sa."], &[AtLeast(40, Dotted)]),
+    token("dropbox-token", &["sl."], &[Random(130, Dotted)]),
+    token("duffel-token", &["duffel_live_", "duffel_test_"], &[AtLeast(43, Word)]),
+    token("dynatrace-token", &["dt0c01."], &[Exactly(24, Alnum), Text("."), AtLeast(64, Alnum)]),
+    token("easypost-key", &["EZAK", "EZTK"], &[Exactly(54, Alnum)]),
+    token("figma-token", &["figd_"], &[AtLeast(40, Word)]),
+    token("flutterwave-key", &["FLWSECK-", "FLWSECK_TEST-"], &[Exactly(32, Hex), Text("-X")]),
+    token("fly-token", &["fo1_"], &[AtLeast(43, Word)]),
+    token("fly-macaroon", &["fm1r_", "fm1a_", "fm2_"], &[AtLeast(100, Base64)]),
+    token("frameio-token", &["fio-u-"], &[AtLeast(64, Word)]),
+    token("github-token", &["ghp_", "gho_", "ghu_", "ghs_", "ghr_"], &[AtLeast(30, Alnum)]),
+    token("github-token", &["github_pat_"], &[AtLeast(50, Word)]),
+    token(
+        "gitlab-token",
+        &["glpat-", "gldt-", "glrt-", "glptt-", "glcbt-", "glft-", "gloas-", "glsoat-", "glagent-", "glimt-"],
+        &[AtLeast(20, Dotted)],
+    ),
+    token("google-key", &["AIza"], &[Exactly(35, Word)]),
+    token("google-secret", &["GOCSPX-"], &[AtLeast(28, Word)]),
+    token("google-token", &["ya29."], &[AtLeast(40, Dotted)]),
+    token("grafana-token", &["glsa_"], &[Exactly(32, Alnum), Text("_"), Exactly(8, Hex)]),
+    token("grafana-token", &["glc_eyJ", "eyJrIjoi"], &[AtLeast(40, Base64)]),
+    token("groq-key", &["gsk_"], &[AtLeast(48, Alnum)]),
+    token("hashicorp-vault-token", &["hvs.", "hvb.", "hvr."], &[Random(24, Word)]),
+    token("hashicorp-terraform-token", &[".atlasv1."], &[SecretStarts, AtLeast(60, Word)]),
+    token("heroku-key", &["HRKU-"], &[AtLeast(36, Word)]),
+    token("hubspot-token", &["pat-na1-", "pat-na2-", "pat-eu1-"], UUID),
+    token("huggingface-token", &["hf_", "api_org_"], &[Random(34, Alnum)]),
+    token("langsmith-key", &["lsv2_pt_", "lsv2_sk_"], &[Exactly(32, Hex), Text("_"), Exactly(10, Hex)]),
+    token("linear-key", &["lin_api_", "lin_oauth_"], &[AtLeast(40, Alnum)]),
+    token("mailgun-key", &["key-"], &[Exactly(32, Hex)]),
+    token("mapbox-token", &["sk.eyJ"], &[AtLeast(20, Word), Text("."), AtLeast(20, Word)]),
+    token("meta-token", &["EAAM", "EAAC", "EAAG", "EAAB"], &[Between(90, 400, Alnum)]),
+    token("netlify-token", &["nfp_"], &[AtLeast(36, Alnum)]),
+    token("newrelic-key", &["NRAK-", "NRII-", "NRIQ-"], &[AtLeast(27, Word)]),
+    token("notion-token", &["ntn_"], &[AtLeast(46, Alnum)]),
+    token("npm-token", &["npm_"], &[AtLeast(36, Alnum)]),
+    token("nuget-key", &["oy2"], &[Exactly(43, Alnum)]),
+    token("nvidia-key", &["nvapi-"], &[AtLeast(60, Word)]),
+    token("openrouter-key", &["sk-or-v1-"], &[AtLeast(32, Alnum)]),
+    token("openai-key", &["sk-proj-", "sk-svcacct-", "sk-admin-"], &[AtLeast(20, Word)]),
+    token("openai-key", &["sk-"], &[AtLeast(32, Alnum)]),
+    token("openshift-token", &["sha256~"], &[Exactly(43, Word)]),
+    token("perplexity-key", &["pplx-"], &[AtLeast(48, Alnum)]),
+    token("pinecone-key", &["pcsk_"], &[AtLeast(60, Word)]),
+    token("planetscale-token", &["pscale_tkn_", "pscale_pw_", "pscale_oauth_"], &[AtLeast(32, Dotted)]),
+    token("posthog-key", &["phx_"], &[AtLeast(40, Alnum)]),
+    token("postman-key", &["PMAK-"], &[Exactly(24, Hex), Text("-"), Exactly(34, Hex)]),
+    token("prefect-key", &["pnu_", "pnb_"], &[AtLeast(36, Alnum)]),
+    token("pulumi-token", &["pul-"], &[Exactly(40, Hex)]),
+    token("pypi-token", &["pypi-AgE"], &[AtLeast(50, Word)]),
+    token("readme-key", &["rdme_"], &[AtLeast(70, Alnum)]),
+    token("render-key", &["rnd_"], &[Random(28, Alnum)]),
+    token("replicate-token", &["r8_"], &[AtLeast(37, Alnum)]),
+    token("resend-key", &["re_"], &[Exactly(8, Alnum), Text("_"), Random(24, Alnum)]),
+    token("rubygems-key", &["rubygems_"], &[AtLeast(48, Hex)]),
+    token("sendgrid-key", &["SG."], &[Between(20, 24, Word), Text("."), AtLeast(39, Word)]),
+    token("sentry-token", &["sntryu_", "sntrys_"], &[AtLeast(60, Base64)]),
+    token("shippo-token", &["shippo_live_", "shippo_test_"], &[AtLeast(40, Hex)]),
+    token("shopify-token", &["shpat_", "shpca_", "shppa_", "shpss_"], &[AtLeast(32, Hex)]),
+    token(
+        "slack-token",
+        &["xoxb-", "xoxp-", "xoxa-", "xoxr-", "xoxs-", "xoxc-", "xoxe-", "xapp-"],
+        &[AtLeast(1, Digit), Text("-"), AtLeast(10, Word)],
+    ),
+    token(
+        "slack-webhook",
+        &["hooks.slack.com/services/"],
+        &[AtLeast(8, Upper), Text("/"), AtLeast(8, Upper), Text("/"), SecretStarts, AtLeast(20, Alnum)],
+    ),
+    token("sonar-token", &["squ_", "sqp_", "sqa_"], &[Exactly(40, Hex)]),
+    token("sourcegraph-token", &["sgp_"], &[Random(40, Word)]),
+    token("square-token", &["sq0atp-", "sq0csp-"], &[AtLeast(22, Word)]),
+    token("stripe-key", &["sk_live_", "sk_test_", "rk_live_", "rk_test_"], &[AtLeast(16, Alnum)]),
+    token("stripe-webhook-secret", &["whsec_"], &[Random(24, Base64)]),
+    token("supabase-token", &["sbp_"], &[Exactly(40, Hex)]),
+    token("supabase-key", &["sb_secret_"], &[Random(22, Word)]),
+    token("tailscale-key", &["tskey-"], &[Random(30, Word)]),
+    token("tavily-key", &["tvly-"], &[Random(32, Word)]),
+    token("telegram-token", &[":AA"], &[SecretStarts, Exactly(33, Word)]),
+    token("twilio-key", &["SK"], &[Exactly(32, Hex)]),
+    token("typeform-token", &["tfp_"], &[Random(50, Word)]),
+    token("vercel-token", &["vcp_", "vck_"], &[Random(24, Alnum)]),
+    token("xai-key", &["xai-"], &[AtLeast(70, Alnum)]),
+    token("yandex-key", &["AQVN"], &[Between(35, 38, Word)]),
+    token(
+        "jwt",
+        &["eyJ"],
+        &[AtLeast(10, Word), Text(".eyJ"), AtLeast(7, Word), Text("."), AtLeast(16, Word)],
+    ),
+    Format { name: "url-password", prefixes: &["://"], body: Body::Matcher(url_password::matches) },
+];

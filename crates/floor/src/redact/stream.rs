@@ -1,0 +1,112 @@
+//! Redacting and screening input that arrives in pieces. Only what may be the start of a secret is held
+//! back, so ordinary lines pass at once and memory is bounded.
+
+use std::ops::{Deref, Range};
+
+use super::formats::LOOK_BEHIND;
+use super::{Found, Redactor};
+
+/// An endless chain of overlapping secrets is replaced in parts of about this size.
+const MAX_HELD: usize = 1 << 20;
+
+/// The bytes that are not settled yet, after a few that are.
+#[derive(Debug, Default)]
+struct Window {
+    bytes: Vec<u8>,
+    start: usize,
+}
+
+impl Window {
+    /// Adds `chunk`; returns the part that no later input can change, and the secrets in it.
+    fn settle<'a>(
+        &mut self,
+        redactor: &'a Redactor,
+        chunk: &[u8],
+        last: bool,
+    ) -> (Range<usize>, Vec<Found<'a>>) {
+        let dropped = self.start.saturating_sub(LOOK_BEHIND);
+        self.bytes.drain(..dropped);
+        self.bytes.extend_from_slice(chunk);
+        let from = self.start - dropped;
+
+        let mut scan = redactor.scanner().scan(&self.bytes, from, last);
+        let mut cut = scan.undecided;
+        // A secret that ends at the cut waits too, since it decides whether a word starts there.
+        while let Some(hit) = scan.hits.last().filter(|hit| !last && hit.found.range.end >= cut) {
+            if hit.found.range.len() > MAX_HELD {
+                cut = hit.found.range.end;
+                break;
+            }
+            cut = cut.min(hit.context);
+            scan.hits.pop();
+        }
+        self.start = cut;
+        (from..cut, scan.hits.into_iter().map(|hit| hit.found).collect())
+    }
+}
+
+/// Copies bytes with their secrets replaced. `R` is a reference to a [`Redactor`], or an `Arc` of one.
+#[derive(Debug)]
+pub struct Stream<R> {
+    redactor: R,
+    window: Window,
+}
+
+impl<R: Deref<Target = Redactor>> Stream<R> {
+    pub fn new(redactor: R) -> Self {
+        Self { redactor, window: Window::default() }
+    }
+
+    /// Appends to `out` whatever `chunk` settles.
+    pub fn push(&mut self, chunk: &[u8], out: &mut Vec<u8>) {
+        self.copy(chunk, false, out);
+    }
+
+    /// Appends the rest to `out`.
+    pub fn finish(mut self, out: &mut Vec<u8>) {
+        self.copy(&[], true, out);
+    }
+
+    fn copy(&mut self, chunk: &[u8], last: bool, out: &mut Vec<u8>) {
+        let (settled, found) = self.window.settle(&self.redactor, chunk, last);
+        self.redactor.replace(&self.window.bytes, settled, &found, out);
+    }
+}
+
+/// A secret that a [`Screen`] stopped.
+#[derive(Debug, Clone, PartialEq, Eq, thiserror::Error)]
+#[error("the data holds the secret {name}")]
+pub struct Leak {
+    pub name: String,
+}
+
+/// Lets bytes through until a secret comes. No byte of that secret is let through.
+#[derive(Debug)]
+pub struct Screen<R> {
+    redactor: R,
+    window: Window,
+}
+
+impl<R: Deref<Target = Redactor>> Screen<R> {
+    pub fn new(redactor: R) -> Self {
+        Self { redactor, window: Window::default() }
+    }
+
+    /// The bytes that are now safe to send.
+    pub fn push(&mut self, chunk: &[u8]) -> Result<&[u8], Leak> {
+        self.pass(chunk, false)
+    }
+
+    /// The bytes that were held back, once nothing follows them.
+    pub fn finish(&mut self) -> Result<&[u8], Leak> {
+        self.pass(&[], true)
+    }
+
+    fn pass(&mut self, chunk: &[u8], last: bool) -> Result<&[u8], Leak> {
+        let (settled, found) = self.window.settle(&self.redactor, chunk, last);
+        match found.first() {
+            Some(secret) => Err(Leak { name: secret.name.to_owned() }),
+            None => Ok(&self.window.bytes[settled]),
+        }
+    }
+}

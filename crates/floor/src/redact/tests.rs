@@ -1,0 +1,1 @@
+//! Redaction as its callers see it.
