@@ -1,1 +1,15 @@
 //! Loopback model servers and fixtures for coldframe's tests.
+//!
+//! Everything here panics on failure, with the cause, since its callers are tests and benchmarks.
+
+mod namespace;
+mod process;
+mod pty;
+mod toolchain;
+pub mod tools;
+mod world;
+
+pub use namespace::loopback_only;
+pub use process::{Finished, Run, wait_until};
+pub use pty::Pty;
+pub use world::{World, each_user};
