@@ -1,0 +1,90 @@
+//! `redundant-guard`: follows what each statement in a block establishes for the next.
+
+use crate::condition::{Condition, Fact};
+use crate::languages::Language;
+use crate::rule::Rule;
+use crate::scan::Scan;
+use crate::syntax::Node;
+
+/// "Just before" reaches this far, which keeps a long run of assertions linear.
+const MAX_FACTS: usize = 16;
+
+/// What a statement means to this rule.
+pub(crate) enum Step<'t> {
+    /// `enforced` is false when a build may skip it, so that it guarantees nothing.
+    Assert { condition: String, enforced: bool },
+    /// `leaves` is true when there is no `else` and the body never reaches its end.
+    If { condition: Node<'t>, body: Node<'t>, leaves: bool },
+    /// An assignment, with conditions that hold after it.
+    Assign(Vec<String>),
+    /// An attribute that may compile the next statement out.
+    Attribute,
+}
+
+impl<'t> Step<'t> {
+    /// Every supported grammar names the parts of an `if` alike.
+    pub(crate) fn branch(statement: Node<'t>, is_exit: impl Fn(Node) -> bool) -> Option<Self> {
+        let body = statement.field("consequence")?;
+        let leaves = statement.field("alternative").is_none()
+            && body.statements().last().is_some_and(|last| is_exit(last.bare()));
+        Some(Self::If { condition: statement.field("condition")?, body, leaves })
+    }
+}
+
+/// What is known once all of these hold.
+pub(crate) fn facts_of(conditions: impl IntoIterator<Item = impl AsRef<str>>) -> Vec<Fact> {
+    let mut facts = Vec::new();
+    let parsed = conditions.into_iter().filter_map(|text| Condition::parse(text.as_ref()));
+    parsed.for_each(|condition| condition.assume(true, &mut facts));
+    facts
+}
+
+pub(crate) fn check_block<'t>(language: &Language, block: Node<'t>, scan: &mut Scan<'t>) {
+    let mut facts = on_entry(language, block, scan);
+    let mut statements = block.children().into_iter();
+    while let Some(statement) = statements.next() {
+        facts.drain(..facts.len().saturating_sub(MAX_FACTS));
+        match (language.step)(statement.bare()) {
+            Some(Step::Assert { condition, enforced }) if let Some(test) = Condition::parse(&condition) => {
+                if test.result(&facts) == Some(true) {
+                    let message = "the lines before this assertion already guarantee it; remove it";
+                    scan.report(Rule::RedundantGuard, statement.range(), statement, message);
+                } else if enforced {
+                    test.assume(true, &mut facts);
+                }
+            }
+            Some(Step::If { condition, leaves, .. })
+                if let Some(test) = Condition::parse(condition.text()) =>
+            {
+                if let Some(result) = test.result(&facts) {
+                    let message = match result {
+                        true => {
+                            "the lines before this check make it always true; remove it and keep its body"
+                        }
+                        false => "the lines before this check make it always false; remove it with its body",
+                    };
+                    scan.report(Rule::RedundantGuard, statement.through(condition), condition, message);
+                }
+                if leaves { test.assume(false, &mut facts) } else { facts.clear() }
+            }
+            Some(Step::Assign(conditions)) => facts = facts_of(conditions),
+            Some(Step::Attribute) => {
+                statements.next();
+                facts.clear();
+            }
+            _ => facts.clear(),
+        }
+    }
+}
+
+/// The body of an `if` starts with its condition known.
+fn on_entry(language: &Language, block: Node, scan: &Scan) -> Vec<Fact> {
+    // Go wraps a block's statements in one more node.
+    let owner = scan.ancestors().nth(usize::from(block.kind() == "statement_list"));
+    match owner.filter(|owner| owner.kind().starts_with("if_")).and_then(language.step) {
+        Some(Step::If { condition, body, .. }) if body.range().contains(&block.range().start) => {
+            facts_of([condition.text()])
+        }
+        _ => Vec::new(),
+    }
+}
