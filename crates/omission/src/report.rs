@@ -41,6 +41,12 @@ impl Report {
     }
 }
 
+impl From<Notice> for Report {
+    fn from(notice: Notice) -> Self {
+        Self { notices: vec![notice], ..Self::default() }
+    }
+}
+
 /// Says that a file, or part of one, could not be checked.
 #[derive(Debug, Clone, PartialEq, Eq)]
 pub struct Notice {

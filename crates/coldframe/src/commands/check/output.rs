@@ -1,0 +1,87 @@
+//! Findings as text, JSON or SARIF 2.1.0.
+
+use std::path::Path;
+
+use coldframe_omission::{Checker, Finding, Report};
+use serde_json::{Value, json};
+
+use crate::printable::printable;
+
+#[derive(Debug, Clone, Copy, Default, clap::ValueEnum)]
+pub(super) enum Format {
+    #[default]
+    Text,
+    Json,
+    Sarif,
+}
+
+impl Format {
+    pub(super) fn render(self, checker: &Checker, report: &Report) -> String {
+        match self {
+            Self::Text => printable(&text(&report.findings)),
+            Self::Json => format!("{:#}\n", report.findings.iter().map(object).collect::<Value>()),
+            Self::Sarif => format!("{:#}\n", sarif(checker, report)),
+        }
+    }
+}
+
+fn text(findings: &[Finding]) -> String {
+    let diagnostics: String = findings.iter().map(|finding| finding.diagnostic() + "\n\n").collect();
+    let binding = findings.iter().filter(|finding| finding.binding).count();
+    let count = match binding {
+        0 => "No findings".into(),
+        1 => "1 finding".into(),
+        _ => format!("{binding} findings"),
+    };
+    match findings.len() - binding {
+        0 => format!("{diagnostics}{count}.\n"),
+        advice => format!("{diagnostics}{count}. Advice: {advice}.\n"),
+    }
+}
+
+fn object(finding: &Finding) -> Value {
+    json!({
+        "rule": finding.rule,
+        "path": finding.path.to_string_lossy(),
+        "line": finding.line,
+        "message": finding.message,
+        "column": finding.column,
+        "binding": finding.binding,
+    })
+}
+
+fn sarif(checker: &Checker, report: &Report) -> Value {
+    let rules = checker.rules().map(|(id, summary)| json!({"id": id, "shortDescription": {"text": summary}}));
+    let results = report.findings.iter().map(|finding| {
+        let region = json!({
+            "startLine": finding.line,
+            "startColumn": finding.column,
+            "endLine": finding.end_line,
+            "endColumn": finding.end_column,
+        });
+        json!({
+            "ruleId": finding.rule,
+            "level": if finding.binding { "error" } else { "note" },
+            "message": {"text": finding.message},
+            "locations": [{"physicalLocation": {"artifactLocation": {"uri": uri(&finding.path)}, "region": region}}],
+        })
+    });
+    let notices = report.notices.iter().map(|notice| json!({"level": "warning", "message": {"text": notice.to_string()}}));
+    json!({
+        "$schema": "https://json.schemastore.org/sarif-2.1.0.json",
+        "version": "2.1.0",
+        "runs": [{
+            "tool": {"driver": {"name": "coldframe", "version": env!("CARGO_PKG_VERSION"), "rules": Value::from_iter(rules)}},
+            "invocations": [{"executionSuccessful": true, "toolExecutionNotifications": Value::from_iter(notices)}],
+            "columnKind": "unicodeCodePoints",
+            "results": Value::from_iter(results),
+        }],
+    })
+}
+
+fn uri(path: &Path) -> String {
+    const ESCAPED: &percent_encoding::AsciiSet =
+        &percent_encoding::NON_ALPHANUMERIC.remove(b'/').remove(b'.').remove(b'-').remove(b'_');
+    let scheme = if path.is_absolute() { "file://" } else { "" };
+    format!("{scheme}{}", percent_encoding::percent_encode(path.as_os_str().as_encoded_bytes(), ESCAPED))
+}
