@@ -12,7 +12,9 @@ use rayon::prelude::*;
 use crate::exit::UsageError;
 
 pub(super) fn locate(base: &Path, path: &Path) -> Result<PathBuf, UsageError> {
-    base.join(path).canonicalize().map_err(|error| UsageError(format!("cannot check {}: {error}", path.display())))
+    base.join(path)
+        .canonicalize()
+        .map_err(|error| UsageError(format!("cannot check {}: {error}", path.display())))
 }
 
 /// Stops just past the checker's limit, which is enough for it to refuse the file.

@@ -39,7 +39,8 @@ pub struct Args {
 }
 
 pub fn run(args: Args) -> Result<ExitCode> {
-    let workspace = Workspace::open(args.directory.as_deref()).map_err(|error| UsageError(error.to_string()))?;
+    let workspace =
+        Workspace::open(args.directory.as_deref()).map_err(|error| UsageError(error.to_string()))?;
     let root = workspace.root();
     let base = if args.directory.is_some() { root.into() } else { std::env::current_dir()? };
     let checker = checker(&args)?;

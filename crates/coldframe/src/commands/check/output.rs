@@ -66,7 +66,10 @@ fn sarif(checker: &Checker, report: &Report) -> Value {
             "locations": [{"physicalLocation": {"artifactLocation": {"uri": uri(&finding.path)}, "region": region}}],
         })
     });
-    let notices = report.notices.iter().map(|notice| json!({"level": "warning", "message": {"text": notice.to_string()}}));
+    let notices = report
+        .notices
+        .iter()
+        .map(|notice| json!({"level": "warning", "message": {"text": notice.to_string()}}));
     json!({
         "$schema": "https://json.schemastore.org/sarif-2.1.0.json",
         "version": "2.1.0",

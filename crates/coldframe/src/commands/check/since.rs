@@ -20,7 +20,9 @@ type Changes = BTreeMap<PathBuf, Option<String>>;
 pub(super) fn check(checker: &Checker, root: &Path, revision: &str, paths: &[PathBuf]) -> Result<Report> {
     if let Some(outside) = paths.iter().find(|path| !path.starts_with(root)) {
         let (outside, root) = (outside.display(), root.display());
-        return Err(UsageError(format!("{outside} is outside the workspace {root}; name its own with -C")).into());
+        return Err(
+            UsageError(format!("{outside} is outside the workspace {root}; name its own with -C")).into()
+        );
     }
     let mut changes = changes(root, &tree(root, revision)?)?;
     changes.retain(|path, _| checker.reads(path));
@@ -36,7 +38,8 @@ pub(super) fn check(checker: &Checker, root: &Path, revision: &str, paths: &[Pat
     };
     // Narrowed last, since code may have moved in from a file that was not named.
     let mut report = Report::merge(changes.par_iter().map(check).collect::<Vec<_>>());
-    let is_named = |path: &Path| paths.is_empty() || paths.iter().any(|named| root.join(path).starts_with(named));
+    let is_named =
+        |path: &Path| paths.is_empty() || paths.iter().any(|named| root.join(path).starts_with(named));
     report.findings.retain(|finding| is_named(&finding.path));
     report.notices.retain(|notice| is_named(&notice.path));
     Ok(report)
@@ -51,7 +54,8 @@ fn git(root: &Path, arguments: &[&str], input: Stdio) -> Result<Vec<u8>> {
 }
 
 fn tree(root: &Path, revision: &str) -> Result<String> {
-    let ask = |arguments: &[&str]| Ok(String::from_utf8(git(root, arguments, Stdio::null())?)?.trim().to_string());
+    let ask =
+        |arguments: &[&str]| Ok(String::from_utf8(git(root, arguments, Stdio::null())?)?.trim().to_string());
     ask(&["rev-parse", "--git-dir"])
         .map_err(|error: anyhow::Error| UsageError(format!("--since needs a git repository: {error:#}")))?;
     match ask(&["rev-parse", "--verify", "--end-of-options", &format!("{revision}^{{tree}}")]) {
@@ -65,13 +69,15 @@ fn tree(root: &Path, revision: &str) -> Result<String> {
 fn changes(root: &Path, tree: &str) -> Result<Changes> {
     let path = |bytes| PathBuf::from(OsStr::from_bytes(bytes));
     let untracked = git(root, &["ls-files", "-z", "--others", "--exclude-standard"], Stdio::null())?;
-    let diff = git(root, &["diff", "--raw", "-z", "--no-abbrev", "-M", "--relative", tree, "--"], Stdio::null())?;
+    let diff =
+        git(root, &["diff", "--raw", "-z", "--no-abbrev", "-M", "--relative", tree, "--"], Stdio::null())?;
     let mut changes: Changes = untracked.split(|byte| *byte == 0).map(|name| (path(name), None)).collect();
     let mut fields = diff.split(|byte| *byte == 0);
     while let Some(header) = fields.next()
         && let [old_mode, _, old_id, _, status] = str::from_utf8(header)?.split(' ').collect::<Vec<_>>()[..]
     {
-        let name = fields.nth(usize::from(status.starts_with('R'))).context("git's list of changes is cut short")?;
+        let name =
+            fields.nth(usize::from(status.starts_with('R'))).context("git's list of changes is cut short")?;
         changes.insert(path(name), old_mode.starts_with(":100").then(|| old_id.into()));
     }
     Ok(changes)
@@ -85,7 +91,8 @@ fn blobs<'a>(root: &Path, ids: impl Iterator<Item = &'a String>) -> Result<BTree
     let reply = git(root, &["cat-file", "--batch=%(objectname) %(objectsize)"], request.into())?;
     let (mut rest, mut blobs) = (&reply[..], BTreeMap::new());
     while let Some(header) = (&mut rest).lines().next().transpose()? {
-        let entry = header.split_once(' ').and_then(|(id, size)| Some((id, rest.split_off(..size.parse().ok()?)?)));
+        let entry =
+            header.split_once(' ').and_then(|(id, size)| Some((id, rest.split_off(..size.parse().ok()?)?)));
         let (id, content) = entry.with_context(|| format!("git cannot supply an old file: {header}"))?;
         blobs.insert(id.into(), content.into());
         rest.skip_until(b'\n')?;
