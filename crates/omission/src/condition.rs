@@ -6,7 +6,8 @@ use crate::source::is_word_char;
 /// This also bounds the recursion.
 const MAX_BYTES: usize = 200;
 const OPERATORS: &[&str] = &["===", "!==", "==", "!=", "<=", ">=", "&&", "||", "::"];
-const EFFECTS: &[&str] = &["++", "--", "<-", "<<", ">>"];
+/// Marks that may change something, or that this reader would take for others.
+const EFFECTS: &[&str] = &["++", "--", "<-", "<<", ">>", "::<"];
 const REJECTED_WORDS: &[&str] = &["await", "yield", "let", "if", "for", "lambda", "new", "delete"];
 /// Words that may stand before a parenthesis: operators, and calls that only look.
 const PURE: &[&str] = &[

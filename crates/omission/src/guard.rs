@@ -7,7 +7,7 @@ use crate::scan::Scan;
 use crate::syntax::Node;
 
 /// "Just before" reaches this far, which keeps a long run of assertions linear.
-const MAX_FACTS: usize = 16;
+const MAX_FACTS: usize = 32;
 
 /// What a statement means to this rule.
 pub(crate) enum Step<'t> {
@@ -31,6 +31,10 @@ impl<'t> Step<'t> {
     }
 }
 
+pub(crate) fn forget_distant(facts: &mut Vec<Fact>) {
+    facts.drain(..facts.len().saturating_sub(MAX_FACTS));
+}
+
 /// What is known once all of these hold.
 pub(crate) fn facts_of(conditions: impl IntoIterator<Item = impl AsRef<str>>) -> Vec<Fact> {
     let mut facts = Vec::new();
@@ -39,18 +43,33 @@ pub(crate) fn facts_of(conditions: impl IntoIterator<Item = impl AsRef<str>>) ->
     facts
 }
 
+/// Returns whether the assertion was already guaranteed, and adds what it guarantees.
+///
+/// Tests assert `a == b` and then `not a != b` to try both operators, and read a property twice to try
+/// its cache. So an asserted comparison settles only a repeat of itself, and a property nothing.
+pub(crate) fn follow_assertion(text: &str, test: &Condition, enforced: bool, facts: &mut Vec<Fact>) -> bool {
+    let repeat = (format!("assert {}", text.trim()), true);
+    let guaranteed = test.result(facts) == Some(true) || facts.contains(&repeat);
+    if enforced {
+        let mut learnt = Vec::new();
+        test.assume(true, &mut learnt);
+        learnt.retain(|(test, _)| !test.contains(['=', '<', '>']) || test.ends_with("null"));
+        learnt.push(repeat);
+        facts.extend(learnt.into_iter().filter(|(test, _)| !test.contains('.') || test.ends_with(')')));
+    }
+    guaranteed
+}
+
 pub(crate) fn check_block<'t>(language: &Language, block: Node<'t>, scan: &mut Scan<'t>) {
     let mut facts = on_entry(language, block, scan);
     let mut statements = block.children().into_iter();
     while let Some(statement) = statements.next() {
-        facts.drain(..facts.len().saturating_sub(MAX_FACTS));
+        forget_distant(&mut facts);
         match (language.step)(statement.bare()) {
             Some(Step::Assert { condition, enforced }) if let Some(test) = Condition::parse(&condition) => {
-                if test.result(&facts) == Some(true) {
+                if follow_assertion(&condition, &test, enforced, &mut facts) {
                     let message = "the lines before this assertion already guarantee it; remove it";
                     scan.report(Rule::RedundantGuard, statement.range(), statement, message);
-                } else if enforced {
-                    test.assume(true, &mut facts);
                 }
             }
             Some(Step::If { condition, leaves, .. })

@@ -108,7 +108,9 @@ pub(crate) fn walk(language: &Language, tree: &Tree, text: &str, rules: RuleSet)
     }
     if let Some(line) = first_error_line(tree) {
         found.has_errors = true;
-        found.notices.push(format!("syntax error near line {line}; only the code that parses was checked"));
+        found.notices.push(format!(
+            "syntax error near line {line}, or syntax new to the parser; the rest was checked"
+        ));
     }
     found
 }

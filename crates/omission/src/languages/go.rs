@@ -116,7 +116,11 @@ fn check_handler<'t>(statement: Node<'t>, scan: &mut Scan<'t>) -> Option<()> {
     let panics_with_it = matches!(body[..], [only]
         if is_call_to(only.bare(), "panic") && only.bare().arguments().first()?.text() == name);
     if source.is_some_and(|call| is_call_to(call, "recover")) {
-        if panics_with_it {
+        // With more to follow, this skips that code during a panic.
+        if panics_with_it
+            && statement.field("alternative").is_none()
+            && scan.parent()?.children().pop()? == statement
+        {
             scan.report(Rule::PassThrough, statement.range(), statement, handler::PASS_THROUGH);
         } else if body.is_empty() {
             scan.report(Rule::SwallowedError, span, statement, handler::SWALLOWED);

@@ -14,8 +14,16 @@ pub(super) const RUST: Language = Language {
     grammar: SupportLang::Rust,
     extensions: &["rs"],
     may_match: |text, rules| {
+        let forbiddable = [
+            Rule::BroadCatch,
+            Rule::SwallowedError,
+            Rule::SilentFallback,
+            Rule::Unwrap,
+            Rule::Unsafe,
+            Rule::Any,
+        ];
         mentions(text, &["if", "assert", "Err", "map_err"])
-            || Rule::ALL[2..].iter().any(|rule| rules.has(*rule))
+            || forbiddable.into_iter().any(|rule| rules.has(rule))
     },
     admit: |_| Ok(()),
     visit,
@@ -54,6 +62,7 @@ const FALLIBLE: &[&str] = &[
     "ok",
 ];
 const PANICS: &[&str] = &["panic", "unreachable", "bail"];
+const UNWRAP: &str = "this panics on `None` or `Err`; remove it, and use `?` or handle the case";
 const USE_QUESTION_MARK: &str = "this only returns the error that it matched; remove it and use `?`";
 
 fn visit<'t>(node: Node<'t>, scan: &mut Scan<'t>) {
@@ -178,7 +187,9 @@ fn effect(expression: Node) -> Effect {
         "return_expression" => expression.only_child().map_or(Effect::Nothing, |value| {
             if value.kind() == "return_expression" { Effect::Other } else { effect(value) }
         }),
-        "identifier" | "scoped_identifier" => Effect::Value,
+        // A variant such as `Outcome::TimedOut` describes the failure; a constant does not.
+        "scoped_identifier" if !last_name(expression.text()).contains(char::is_lowercase) => Effect::Value,
+        "identifier" => Effect::Value,
         kind if kind.ends_with("_literal") || called(expression).is_some_and(builds_a_value) => Effect::Value,
         _ => Effect::Other,
     }
@@ -245,8 +256,6 @@ fn check_call<'t>(call: Node<'t>, scan: &mut Scan<'t>) -> Option<()> {
     scan.report(rule, method.through(call), call, message);
     Some(())
 }
-
-const UNWRAP: &str = "this panics on `None` or `Err`; remove it, and use `?` or handle the case";
 
 /// A macro's arguments are bare tokens, so `.unwrap()` there is a name beside a pair of brackets.
 fn check_macro_arguments<'t>(tokens: Node<'t>, scan: &mut Scan<'t>) -> Option<()> {

@@ -81,7 +81,7 @@ proptest! {
         let lines = damaged.split(|byte| *byte == b'\n').count();
         for report in [strict().check(path, Some(text.as_bytes()), &damaged), forbidding(&[]).check_whole(path, &damaged)] {
             for finding in report.findings {
-                prop_assert!(finding.end_line <= lines && finding.diagnostic().contains("remove") || finding.rule == "any");
+                prop_assert!(finding.end_line <= lines && finding.diagnostic().contains(&finding.message));
             }
         }
     }

@@ -1,9 +1,9 @@
 //! Decides from the text alone whether a Python file is worth parsing. Python's statements can be
-//! told apart by indentation, a hundred times faster than the grammar does it.
+//! told apart by indentation, far faster than the grammar does it.
 
 use super::{TYPES, after_assignment};
 use crate::condition::{Condition, Fact};
-use crate::guard::facts_of;
+use crate::guard::{facts_of, follow_assertion, forget_distant};
 use crate::languages::mentions;
 use crate::rule::{Rule, RuleSet};
 use crate::source::is_word_char;
@@ -42,7 +42,7 @@ fn may_rethrow(statements: &[Statement]) -> bool {
     })
 }
 
-/// Follows [`crate::guard`], but lets a fact outlive any `if` and takes a literal for any type.
+/// Follows [`crate::guard`] more leniently: any exit in an `if` counts, and a literal has every type.
 fn may_repeat_a_test(statements: &[Statement]) -> bool {
     let mut blocks: Vec<(usize, Vec<Fact>)> = Vec::new();
     let mut on_entry = Vec::new();
@@ -52,14 +52,18 @@ fn may_repeat_a_test(statements: &[Statement]) -> bool {
         let mut facts =
             blocks.pop_if(|(indent, _)| *indent == statement.indent).map_or(entering, |block| block.1);
         let condition = match statement.keyword {
-            "assert" => Condition::first_argument(statement.rest).and_then(Condition::parse),
-            "if" => Condition::parse(statement.rest),
+            "assert" => Condition::first_argument(statement.rest),
+            "if" => Some(statement.rest),
             _ => None,
         };
-        match condition {
-            Some(test) if test.result(&facts).is_some() => return true,
-            Some(test) if statement.keyword == "assert" => test.assume(true, &mut facts),
-            Some(test) => {
+        match condition.and_then(|text| Some((text, Condition::parse(text)?))) {
+            Some((text, test)) if statement.keyword == "assert" => {
+                if follow_assertion(text, &test, true, &mut facts) {
+                    return true;
+                }
+            }
+            Some((_, test)) if test.result(&facts).is_some() => return true,
+            Some((_, test)) => {
                 test.assume(true, &mut on_entry);
                 if leaves(&statements[at..]) { test.assume(false, &mut facts) } else { facts.clear() }
             }
@@ -68,6 +72,7 @@ fn may_repeat_a_test(statements: &[Statement]) -> bool {
             }
             None => facts.clear(),
         }
+        forget_distant(&mut facts);
         blocks.push((statement.indent, facts));
     }
     false
