@@ -2,6 +2,7 @@
 //!
 //! Everything here panics on failure, with the cause, since its callers are tests and benchmarks.
 
+mod mock;
 mod namespace;
 mod process;
 mod pty;
@@ -9,6 +10,7 @@ mod toolchain;
 pub mod tools;
 mod world;
 
+pub use mock::{Answer, MockModel, Received, Wire};
 pub use namespace::loopback_only;
 pub use process::{Finished, Run, wait_until};
 pub use pty::Pty;
