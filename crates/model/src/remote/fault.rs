@@ -1,0 +1,182 @@
+//! Why an attempt failed, whether another could succeed, and what to tell the user.
+
+use std::error::Error;
+use std::time::Duration;
+
+use coldframe_protocol::call::{Failure, FailureKind};
+use reqwest::header::HeaderMap;
+use serde_json::Value;
+
+use super::Target;
+
+/// How each server words a prompt that is longer than the context. No status code sets it apart.
+const CONTEXT_FULL: [&str; 8] = [
+    "context_length_exceeded",
+    "context length",
+    "context window",
+    "context size",
+    "context limit",
+    "prompt is too long",
+    "prompt too long",
+    "exceeds the maximum number of tokens",
+];
+
+const LONGEST_CAUSE: usize = 400;
+
+#[derive(Debug, Clone, Copy)]
+pub(super) enum Remedy {
+    None,
+    Retry,
+    /// Retry; no connection was made.
+    Reconnect,
+    WaitFor(Duration),
+    /// Send the request again with fewer optional settings.
+    Simplify,
+}
+
+#[derive(Debug)]
+pub(super) struct Fault {
+    kind: FailureKind,
+    pub(super) remedy: Remedy,
+    pub(super) cause: String,
+    note: Option<String>,
+}
+
+impl Fault {
+    pub(super) fn new(kind: FailureKind, remedy: Remedy, cause: String) -> Self {
+        Self { kind, remedy, cause, note: None }
+    }
+
+    pub(super) fn cut() -> Self {
+        Self::new(
+            FailureKind::Unavailable,
+            Remedy::Retry,
+            "the stream ended before the reply was whole".into(),
+        )
+    }
+
+    pub(super) fn noting(self, note: &str) -> Self {
+        Self { note: Some(note.to_owned()), ..self }
+    }
+
+    fn http(status: u16, headers: &HeaderMap, body: &str) -> Self {
+        let json = serde_json::from_str(body).unwrap_or_else(|_| Value::from(body));
+        if let (300..400, Some(location)) = (status, headers.get("location")) {
+            let cause = format!("HTTP {status}: coldframe does not follow the redirect to {location:?}");
+            return Self::new(FailureKind::Rejected, Remedy::None, cause);
+        }
+        let (kind, remedy) = classify(status, body);
+        let remedy = match (remedy, requested_wait(headers, &json)) {
+            (Remedy::Retry, Some(wait)) => Remedy::WaitFor(wait),
+            _ => remedy,
+        };
+        Self::new(kind, remedy, format!("HTTP {status}: {}", message(&json)))
+    }
+
+    /// An error that arrives after the status line, and so stands in for one.
+    pub(super) fn in_stream(error: &Value) -> Self {
+        let text = error.to_string();
+        let status = match error["code"].as_u64().and_then(|code| u16::try_from(code).ok()) {
+            Some(status @ 400..600) => status,
+            _ if text.contains("rate_limit") || text.contains("insufficient_quota") => 429,
+            _ if text.contains("invalid_") => 400,
+            _ => 500,
+        };
+        let (kind, remedy) = classify(status, &text);
+        Self::new(kind, remedy, message(error))
+    }
+
+    /// One line that names the model and the cause. Servers echo keys, so the key is taken out.
+    pub(super) fn describe(&self, target: &Target) -> String {
+        let cause = target.key.as_ref().map_or(self.cause.clone(), |key| self.cause.replace(key, "[key]"));
+        let cause = cause.split_whitespace().collect::<Vec<_>>().join(" ");
+        let place = target.endpoint.origin().ascii_serialization();
+        format!("{} at {place}: {:.LONGEST_CAUSE$}", target.spec(), cause.trim_end_matches(['.', ':']))
+    }
+
+    pub(super) fn into_failure(self, target: &Target) -> Failure {
+        let variable = target.provider.key_variable();
+        let advice = match (self.kind, self.remedy) {
+            (FailureKind::Unauthorized, _) => format!("Set {variable} to a key that may use this model"),
+            (FailureKind::RateLimited, Remedy::None) => "Check the account's credit".into(),
+            (FailureKind::RateLimited, _) => "Try again once the rate limit has lifted".into(),
+            (FailureKind::ContextFull, _) => {
+                "Lower context_tokens, or use a model with a longer context".into()
+            }
+            (_, Remedy::Reconnect) => "Check that the server is running and can be reached".into(),
+            (FailureKind::Unavailable, _) => "Try again when the server is back".into(),
+            _ => "Check --model and --base-url".into(),
+        };
+        let note = self.note.as_ref().map(|note| format!(" ({note})")).unwrap_or_default();
+        Failure { kind: self.kind, message: format!("{}{note}. {advice}.", self.describe(target)) }
+    }
+}
+
+impl From<genai::Error> for Fault {
+    fn from(error: genai::Error) -> Self {
+        let unavailable = |remedy, cause| Self::new(FailureKind::Unavailable, remedy, cause);
+        match error {
+            genai::Error::HttpError { status, headers, body, .. } => {
+                Self::http(status.as_u16(), &headers, &body)
+            }
+            genai::Error::ChatResponse { body, .. } => Self::in_stream(&body),
+            genai::Error::StreamParse { serde_error, .. } => unavailable(
+                Remedy::Retry,
+                format!("the stream is not in this provider's format ({serde_error})"),
+            ),
+            genai::Error::WebStream { error, .. } => match error.downcast::<genai::Error>() {
+                Ok(inner) => Self::from(*inner),
+                Err(error) if error.downcast_ref().is_some_and(reqwest::Error::is_connect) => {
+                    unavailable(Remedy::Reconnect, format!("cannot connect: {}", root_cause(&*error)))
+                }
+                Err(error) => {
+                    unavailable(Remedy::Retry, format!("the stream broke off: {}", root_cause(&*error)))
+                }
+            },
+            other => Self::new(FailureKind::Rejected, Remedy::None, other.to_string()),
+        }
+    }
+}
+
+fn classify(status: u16, body: &str) -> (FailureKind, Remedy) {
+    let body = body.to_lowercase();
+    let says = |phrases: &[&str]| phrases.iter().any(|phrase| body.contains(phrase));
+    match status {
+        401 | 403 => (FailureKind::Unauthorized, Remedy::None),
+        400 if says(&["api_key_invalid", "api key not valid"]) => (FailureKind::Unauthorized, Remedy::None),
+        400 | 429 if says(&["insufficient_quota", "credit balance"]) => {
+            (FailureKind::RateLimited, Remedy::None)
+        }
+        402 => (FailureKind::RateLimited, Remedy::None),
+        429 => (FailureKind::RateLimited, Remedy::Retry),
+        _ if status == 413 || says(&CONTEXT_FULL) => (FailureKind::ContextFull, Remedy::None),
+        400 | 422 => (FailureKind::Rejected, Remedy::Simplify),
+        408 | 409 | 500.. => (FailureKind::Unavailable, Remedy::Retry),
+        _ => (FailureKind::Rejected, Remedy::None),
+    }
+}
+
+/// The sentence inside an error's body, wherever this server keeps it.
+fn message(body: &Value) -> String {
+    let places = ["/error/message", "/0/error/message", "/error", "/message", "/detail", ""];
+    let found = places.iter().find_map(|place| body.pointer(place)?.as_str());
+    found.map_or_else(|| body.to_string(), str::to_owned)
+}
+
+/// `Retry-After` in seconds or as a date, OpenAI's finer header, or the delay in Gemini's error details.
+fn requested_wait(headers: &HeaderMap, body: &Value) -> Option<Duration> {
+    let header = |name| headers.get(name)?.to_str().ok();
+    let seconds = |text: &str| Duration::try_from_secs_f64(text.parse().ok()?).ok();
+    let until = |date| {
+        let time = jiff::fmt::rfc2822::DateTimeParser::new().parse_timestamp(date).ok()?;
+        Some(time.duration_since(jiff::Timestamp::now()).try_into().unwrap_or(Duration::ZERO))
+    };
+    let mut details = body["error"]["details"].as_array().into_iter().flatten();
+    (header("retry-after-ms").and_then(seconds).map(|thousandfold| thousandfold / 1000))
+        .or_else(|| header("retry-after").and_then(|text| seconds(text).or_else(|| until(text))))
+        .or_else(|| details.find_map(|detail| seconds(detail["retryDelay"].as_str()?.strip_suffix('s')?)))
+}
+
+pub(super) fn root_cause(error: &dyn Error) -> String {
+    error.source().map_or_else(|| error.to_string(), root_cause)
+}

@@ -1,0 +1,67 @@
+//! The runtime and HTTP client, made at the first call.
+
+use std::error::Error;
+use std::time::Duration;
+
+use coldframe_protocol::call::{Failure, FailureKind};
+use tokio::runtime::Runtime;
+
+use super::Target;
+use super::fault::root_cause;
+
+pub(super) struct Transport {
+    /// `None` only while dropping.
+    runtime: Option<Runtime>,
+    client: genai::Client,
+}
+
+impl Transport {
+    pub(super) fn start(target: &Target) -> Result<Self, Failure> {
+        Self::build(target).map_err(|error| Failure {
+            kind: FailureKind::Unavailable,
+            message: format!("cannot start the model client: {}", root_cause(&*error)),
+        })
+    }
+
+    fn build(target: &Target) -> Result<Self, Box<dyn Error>> {
+        // An error only means that another part of the process installed it first.
+        rustls::crypto::ring::default_provider().install_default().ok();
+        let mut http = reqwest::Client::builder()
+            .user_agent(concat!("coldframe/", env!("CARGO_PKG_VERSION")))
+            .connect_timeout(Duration::from_secs(20))
+            // A redirect would carry the task, and most kinds of key, to an endpoint that the user never named.
+            .redirect(reqwest::redirect::Policy::none())
+            // The runtime sleeps between calls, so it would not notice a kept connection closing.
+            .pool_max_idle_per_host(0);
+        let plain = target.endpoint.scheme() == "http";
+        if plain {
+            // Reading the system's roots is most of the cost of a first call.
+            http = http.tls_certs_only([]);
+        }
+        if plain || target.is_local() {
+            // A proxy would see plain HTTP whole, and its loopback is not ours.
+            http = http.no_proxy();
+        }
+        Ok(Self {
+            client: genai::Client::builder().with_reqwest(http.build()?).build()?,
+            runtime: Some(tokio::runtime::Builder::new_current_thread().enable_all().build()?),
+        })
+    }
+
+    pub(super) fn client(&self) -> &genai::Client {
+        &self.client
+    }
+
+    pub(super) fn block_on<T>(&self, work: impl Future<Output = T>) -> T {
+        self.runtime.as_ref().expect("not yet dropped").block_on(work)
+    }
+}
+
+impl Drop for Transport {
+    /// A plain drop would wait for a name look-up that a cancelled call left behind.
+    fn drop(&mut self) {
+        if let Some(runtime) = self.runtime.take() {
+            runtime.shutdown_background();
+        }
+    }
+}
