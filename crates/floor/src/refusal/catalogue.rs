@@ -6,23 +6,35 @@ use std::path::Path;
 use std::time::Duration;
 
 use super::{Level, Next, Refusal, Token, quote};
+use crate::policy::Grant;
 
 pub(super) fn ask_for_help(say: &str, about: &str) -> Next {
     Next::agent(say, format!("coldframe request help {}", quote(about)))
 }
 
 fn grant(say: impl Into<String>, kind: &str, value: &str) -> Next {
-    Next::operator(say, format!("coldframe allow {kind} {}", quote(value)))
+    match Grant::parse(kind, value) {
+        Ok(grant) => Next::operator(say, format!("coldframe allow {grant}")),
+        // What was observed is beyond any grant: a metadata address, say, or a secret that has no variable.
+        Err(_) => ask_for_help(
+            "This one is beyond any grant. Tell the operator what it was for, then go on with the rest.",
+            &format!("the task tried {kind} {value}"),
+        ),
+    }
 }
 
-/// Lifting a rule is the operator's to do, unless it is the organisation's rule.
+/// Lifting a rule is the operator's to do, unless the organisation set it or the task was confirmed with it.
 fn lift(say: &str, kind: &str, rule: &str, level: Level) -> Next {
     match level {
         Level::Floor | Level::Organisation => ask_for_help(
             "The organisation sets this rule. Tell the operator, then go on with the rest of the work.",
             &format!("the organisation's {kind} rule {rule} is in the way"),
         ),
-        Level::Operator | Level::Project | Level::Agent => grant(say, kind, rule),
+        Level::Operator | Level::Project => grant(say, kind, rule),
+        Level::Agent => ask_for_help(
+            "The task was confirmed with this restriction. Work within it, and tell the user what it holds back.",
+            &format!("the task's {kind} restriction {rule} is in the way"),
+        ),
     }
 }
 
@@ -58,7 +70,9 @@ impl Refusal {
     /// `port` is `None` when only the name was looked up.
     pub fn egress_unsanctioned(host: &str, port: impl Into<Option<u16>>) -> Self {
         let subject = port.into().map_or(host.to_owned(), |port| format!("{host}:{port}"));
-        let next = grant("Sanction the host if the task should reach it.", "host", host);
+        // A looked-up name is never a pattern: `*.com` must not turn into the suggested grant.
+        let name = host.replace('*', "%2A");
+        let next = grant("Sanction the host if the task should reach it.", "host", &name);
         Self::new(Token::EgressUnsanctioned, subject, Level::Floor, next)
     }
 
@@ -81,14 +95,13 @@ impl Refusal {
         Self::new(Token::PolicyBlock, command, level, next).with_rule(rule)
     }
 
-    /// `branch` is `None` on a detached head.
-    pub fn off_trunk(branch: Option<&str>, trunk: &str, level: Level) -> Self {
+    pub fn off_trunk(branch: &str, trunk: &str, level: Level) -> Self {
         let name = quote(trunk);
         let next = Next::agent(
             format!("Commits go to {trunk}. Switch to it, which carries your changes along, then commit."),
             format!("git switch {name} || git switch -c {name}"),
         );
-        let subject = format!("a commit on {}", branch.unwrap_or("a detached head"));
+        let subject = format!("a commit on {branch}");
         Self::new(Token::OffTrunk, subject, level, next).with_rule(format!("trunk = {trunk}"))
     }
 
