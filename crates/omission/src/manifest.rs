@@ -77,9 +77,12 @@ impl Manifest {
         for name in names {
             // Maven spells the group and the artifact on different lines.
             let shown = if text.contains(name) { name } else { name.rsplit(':').next().unwrap_or(name) };
-            let is_comment = |at: usize| version.lines.before(at).trim_start().starts_with(['#', '/']);
-            let best = mentions(&text, shown)
-                .min_by_key(|at| (!is_changed(version.lines.number(*at)), is_comment(*at)));
+            // Scripts, features and comments mention it too; its own entry tends to open a line.
+            let rank = |at: &usize| {
+                let lead = version.lines.before(*at).trim_start();
+                (!is_changed(version.lines.number(*at)), lead.starts_with(['#', '/']), lead.len())
+            };
+            let best = mentions(&text, shown).min_by_key(rank);
             let span = best.map_or(0..0, |start| start..start + shown.len());
             let message =
                 format!("`{name}` is a new dependency; remove it and use what the project already has");
@@ -95,7 +98,7 @@ fn is_name_char(character: char) -> bool {
 
 /// Where `name` stands as a whole word.
 fn mentions<'a>(text: &'a str, name: &'a str) -> impl Iterator<Item = usize> {
-    let joins = |character| character != '.' && is_name_char(character);
+    let joins = |character| character == '/' || character != '.' && is_name_char(character);
     let found = text.match_indices(name).map(|(at, _)| at);
     found.filter(move |at| !text[..*at].ends_with(joins) && !text[at + name.len()..].starts_with(joins))
 }

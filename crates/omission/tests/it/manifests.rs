@@ -13,6 +13,8 @@ const ADDITIONS: &[(&str, &str, &str)] = &[
     ("web/package.json", "{\"devDependencies\": {\n+\"@a/b\": \"1\",\n\"old\": \"1\"}}", "@a/b"),
     ("package.json", "{\"dependencies\": {\n+\"x\": \"npm:@a/b@1\",\n\"old\": \"1\"}}", "@a/b"),
     ("pyproject.toml", "[project]\ndependencies = [\n\"old\",\n+\"Foo_Bar[x]>=2\",\n]\n", "foo-bar"),
+    ("Cargo.toml", "[features]\n+a = [\"dep:b\"]\n[dependencies]\n+b = \"1\"\n", "b"),
+    ("package.json", "{\"dependencies\": {\n\"@types/b\": \"1\"\n+,\"b\": \"1\"\n}}", "b"),
     ("pyproject.toml", "[tool.poetry.group.dev.dependencies]\n+pytest = \"*\"\n", "pytest"),
     ("Pipfile", "[packages]\n+flask = \"*\"\n", "flask"),
     ("requirements-dev.txt", "-r base.txt\n# a note\n+requests==2 ; python_version > '3'\n", "requests"),
@@ -35,7 +37,7 @@ fn an_added_package_is_found_on_its_line() {
         let after = format!("\u{feff}{}", marked.replace("\n+", "\n").replace('\n', "\r\n"));
         let check = |rules| forbidding(rules).check(path, Some(before.as_bytes()), after.as_bytes());
         let report = check(&["new-dependency"]);
-        let line = marked.lines().position(|line| line.starts_with('+')).unwrap() + 1;
+        let line = marked[..marked.rfind("\n+").unwrap()].split('\n').count() + 1;
         assert_eq!(places(&report), [(line, "new-dependency")], "{path}: {marked}");
         assert!(report.findings[0].diagnostic().contains(&format!("`{package}` is a new")), "{report:?}");
         assert_eq!(check(&[]).findings, []);
