@@ -1,1 +1,271 @@
-//! Keeps the user's secrets out of the jail.
+//! Keeps secrets out of the jail: stand-ins for values, masks for the files that hold them, and a list of
+//! the credential stores to hide.
+
+mod classify;
+mod environment;
+mod masked;
+mod memory;
+mod save;
+mod settings;
+mod stores;
+#[cfg(test)]
+mod tests;
+mod tracked;
+
+use std::collections::BTreeMap;
+use std::ffi::OsString;
+use std::ops::Range;
+use std::path::{Path, PathBuf};
+use std::sync::{Arc, Mutex, MutexGuard, PoisonError};
+use std::{fmt, io};
+
+use coldframe_floor::address::HostPattern;
+use coldframe_floor::policy::Policy;
+use coldframe_floor::redact::{self, Known, Redactor};
+
+pub(crate) use self::classify::is_env_file;
+use self::masked::MaskedFiles;
+pub use self::save::SaveError;
+pub use self::stores::Hidden;
+use self::stores::Places;
+use crate::guard::Survey;
+use crate::guard::beneath::Regular;
+use crate::workspace::Workspace;
+
+/// What the jail sees at `path`.
+#[derive(Clone, PartialEq, Eq)]
+pub struct Mask {
+    pub path: PathBuf,
+    pub content: Vec<u8>,
+    /// Whether [`Secrets::save`] takes changes to it.
+    pub editable: bool,
+}
+
+/// A secret that the relay puts in place of its stand-in, toward `hosts` alone.
+#[derive(Clone, PartialEq, Eq)]
+pub struct Swap {
+    pub name: String,
+    pub stand_in: String,
+    pub value: String,
+    pub hosts: Vec<HostPattern>,
+}
+
+pub struct Secrets {
+    workspace: Workspace,
+    survey: Arc<Survey>,
+    environment: Vec<(OsString, OsString)>,
+    in_environment: Vec<Secret>,
+    hidden: Vec<Hidden>,
+    files: Vec<Mask>,
+    notices: Vec<String>,
+    state: Mutex<State>,
+}
+
+impl fmt::Debug for Secrets {
+    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
+        f.debug_struct("Secrets").finish_non_exhaustive()
+    }
+}
+
+struct State {
+    masked: MaskedFiles,
+    /// Every value seen in this session: one that has left its file may still be live.
+    known: Vec<Known>,
+    redactor: Arc<Redactor>,
+    /// The masks are those that discovery found, and nobody has asked for them yet.
+    fresh: bool,
+}
+
+impl Secrets {
+    pub fn discover(
+        workspace: &Workspace,
+        policy: &Policy,
+        environment: impl IntoIterator<Item = (OsString, OsString)>,
+    ) -> io::Result<Self> {
+        let real: Vec<_> = environment.into_iter().collect();
+        let stand_ins = StandIns { salt: memory::salt(workspace)?, bindings: policy.secrets.clone() };
+        let (mut environment, in_environment) = environment::with_stand_ins(&real, &stand_ins);
+        let notices = environment::turn_signing_off(&mut environment, workspace).into_iter().collect();
+        let files = policy.ssh_key.as_ref().map(|key| environment::ssh(&mut environment, workspace, key));
+        let files = files.transpose()?.unwrap_or_default();
+
+        let places = Places { workspace, environment: &real };
+        let (hidden, survey) = (places.hidden(), Arc::new(Survey::open(workspace)?));
+        let redactor = Arc::new(Redactor::default().salted(stand_ins.salt));
+        let masked = MaskedFiles::new(workspace, survey.clone(), stand_ins, places.mixed(), &hidden)?;
+        let state = Mutex::new(State { masked, known: Vec::new(), redactor, fresh: true });
+        let workspace = workspace.clone();
+        let secrets = Self { workspace, survey, environment, in_environment, hidden, files, notices, state };
+        secrets.reread(&mut secrets.state());
+        Ok(secrets)
+    }
+
+    /// The jail's environment.
+    pub fn environment(&self) -> &[(OsString, OsString)] {
+        &self.environment
+    }
+
+    pub fn hidden(&self) -> &[Hidden] {
+        &self.hidden
+    }
+
+    /// The files to mount over, as they are now. Ask before each command: the user may have saved one.
+    pub fn masks(&self) -> Vec<Mask> {
+        let mut state = self.state();
+        if !std::mem::take(&mut state.fresh) {
+            // A folder that cannot be listed stops the guard; every other file is masked regardless.
+            let _ = self.survey.refresh();
+            self.reread(&mut state);
+        }
+        let files = state.masked.files.iter().filter(|(_, file)| file.masked);
+        let masks = files.map(|(path, file)| Mask {
+            path: path.clone(),
+            content: file.shown.clone(),
+            editable: file.real.is_some(),
+        });
+        // Plain `ssh` reads the system's configuration, where git is told of ours.
+        let ssh = self.files.iter().find(|file| file.path.ends_with("config"));
+        let system = ssh
+            .and_then(|ssh| Some(Mask { path: Path::new(SSH_CONFIG).canonicalize().ok()?, ..ssh.clone() }));
+        masks.chain(system).collect()
+    }
+
+    /// The files to make in the jail, with mode 0600.
+    pub fn files(&self) -> &[Mask] {
+        &self.files
+    }
+
+    /// What the user should know from the start.
+    pub fn notices(&self) -> &[String] {
+        &self.notices
+    }
+
+    /// The index of the tree, for the session's guard to share.
+    pub fn survey(&self) -> Arc<Survey> {
+        self.survey.clone()
+    }
+
+    /// It knows every secret seen so far, the model's key among them.
+    pub fn redactor(&self) -> Arc<Redactor> {
+        self.state().redactor.clone()
+    }
+
+    pub fn swaps(&self) -> Vec<Swap> {
+        let state = self.state();
+        let swap = |secret: &Secret| {
+            let hosts = state.masked.stand_ins.bindings.get(&secret.name)?.clone();
+            let value = String::from_utf8(secret.value.clone()).ok()?;
+            Some(Swap { name: secret.name.clone(), stand_in: secret.stand_in.clone(), value, hosts })
+        };
+        self.all(&state.masked).filter_map(swap).collect()
+    }
+
+    /// Takes on the bindings of a policy that a grant has changed.
+    pub fn rebind(&self, policy: &Policy) {
+        self.state().masked.stand_ins.bindings.clone_from(&policy.secrets);
+    }
+
+    pub(crate) fn is_masked(&self, path: &Path) -> bool {
+        self.state().masked.files.get(path).is_some_and(|file| file.masked)
+    }
+
+    fn state(&self) -> MutexGuard<'_, State> {
+        self.state.lock().unwrap_or_else(PoisonError::into_inner)
+    }
+
+    fn all<'a>(&'a self, masked: &'a MaskedFiles) -> impl Iterator<Item = &'a Secret> {
+        self.in_environment.iter().chain(masked.files.values().flat_map(|file| &file.secrets))
+    }
+
+    fn reread(&self, state: &mut State) {
+        state.masked.refresh();
+        let count = state.known.len();
+        for known in self.all(&state.masked).filter_map(Secret::known) {
+            if state.known.iter().all(|own| own.value != known.value) {
+                state.known.push(known);
+            }
+        }
+        if state.known.len() > count {
+            state.redactor = Arc::new(Redactor::new(state.known.clone()).salted(state.masked.stand_ins.salt));
+        }
+    }
+}
+
+const SSH_CONFIG: &str = "/etc/ssh/ssh_config";
+
+/// The secret values in `environment` and in the `.env` files directly in `folders`. It keeps no state,
+/// so it serves where there is no workspace.
+pub fn known_values(
+    environment: impl IntoIterator<Item = (OsString, OsString)>,
+    folders: &[&Path],
+) -> Vec<Known> {
+    let stand_ins = StandIns::default();
+    let (_, mut secrets) = environment::with_stand_ins(&environment.into_iter().collect(), &stand_ins);
+    let entries = folders.iter().filter_map(|folder| folder.read_dir().ok()).flatten().flatten();
+    let files = entries.filter(|entry| is_env_file(entry.file_name().as_encoded_bytes()));
+    let read = |path: PathBuf| Regular::open(&path.canonicalize().ok()?).ok()?.read(masked::MAX_FILE).ok()?;
+    for text in files.filter_map(|entry| read(entry.path())) {
+        secrets.extend(stand_ins.secrets_in(&text));
+    }
+    secrets.iter().filter_map(Secret::known).collect()
+}
+
+#[derive(Clone)]
+struct Secret {
+    name: String,
+    value: Vec<u8>,
+    stand_in: String,
+    /// Where it lies in its variable or file.
+    range: Range<usize>,
+}
+
+impl Secret {
+    fn known(&self) -> Option<Known> {
+        // A quoted value's `\n` is a line break to the program that reads it; the redactor finds both.
+        let text = String::from_utf8(self.value.clone()).ok()?;
+        let value = serde_json::from_str(&format!("\"{text}\"")).ok().filter(|_| text.contains("\\n"));
+        let value = value.unwrap_or(text);
+        classify::is_distinctive(&value).then(|| Known { name: self.name.clone(), value })
+    }
+}
+
+#[derive(Default)]
+struct StandIns {
+    salt: [u8; 32],
+    bindings: BTreeMap<String, Vec<HostPattern>>,
+}
+
+impl StandIns {
+    fn is_bound(&self, name: &str) -> bool {
+        self.bindings.contains_key(name)
+    }
+
+    fn secret(&self, name: &str, text: &[u8], range: Range<usize>) -> Secret {
+        let value = text[range.clone()].to_vec();
+        Secret { name: name.into(), stand_in: redact::stand_in(&self.salt, &value), value, range }
+    }
+
+    fn secrets_in(&self, file: &[u8]) -> Vec<Secret> {
+        let spots = settings::spots(file, |name| self.is_bound(name));
+        spots.into_iter().map(|spot| self.secret(&spot.name, file, spot.range)).collect()
+    }
+}
+
+fn replaced(text: &[u8], secrets: &[Secret]) -> Vec<u8> {
+    spliced(text, secrets.iter().map(|secret| (secret.range.clone(), secret.stand_in.as_bytes())))
+}
+
+/// `text` with each range, in order, replaced.
+pub(crate) fn spliced<B: AsRef<[u8]>>(
+    text: &[u8],
+    parts: impl IntoIterator<Item = (Range<usize>, B)>,
+) -> Vec<u8> {
+    let (mut out, mut at) = (Vec::with_capacity(text.len()), 0);
+    for (range, replacement) in parts {
+        out.extend_from_slice(&text[at..range.start]);
+        out.extend_from_slice(replacement.as_ref());
+        at = range.end;
+    }
+    out.extend_from_slice(&text[at..]);
+    out
+}

@@ -10,7 +10,7 @@ use super::{Found, Redactor};
 const MAX_HELD: usize = 1 << 20;
 
 /// The bytes that are not settled yet, after a few that are.
-#[derive(Debug, Default)]
+#[derive(Default)]
 struct Window {
     bytes: Vec<u8>,
     start: usize,
@@ -46,7 +46,6 @@ impl Window {
 }
 
 /// Copies bytes with their secrets replaced. `R` is a reference to a [`Redactor`], or an `Arc` of one.
-#[derive(Debug)]
 pub struct Stream<R> {
     redactor: R,
     window: Window,
@@ -80,16 +79,24 @@ pub struct Leak {
     pub name: String,
 }
 
+/// Given a secret's name and bytes, says whether it may pass.
+type Exception = Box<dyn Fn(&str, &[u8]) -> bool + Send + Sync>;
+
 /// Lets bytes through until a secret comes. No byte of that secret is let through.
-#[derive(Debug)]
 pub struct Screen<R> {
     redactor: R,
     window: Window,
+    exception: Exception,
 }
 
 impl<R: Deref<Target = Redactor>> Screen<R> {
     pub fn new(redactor: R) -> Self {
-        Self { redactor, window: Window::default() }
+        Self { redactor, window: Window::default(), exception: Box::new(|_, _| false) }
+    }
+
+    /// Lets a secret through when `allows` says so of its name and its bytes.
+    pub fn except(self, allows: impl Fn(&str, &[u8]) -> bool + Send + Sync + 'static) -> Self {
+        Self { exception: Box::new(allows), ..self }
     }
 
     /// The bytes that are now safe to send.
@@ -104,7 +111,10 @@ impl<R: Deref<Target = Redactor>> Screen<R> {
 
     fn pass(&mut self, chunk: &[u8], last: bool) -> Result<&[u8], Leak> {
         let (settled, found) = self.window.settle(&self.redactor, chunk, last);
-        match found.first() {
+        match found
+            .iter()
+            .find(|found| !(self.exception)(found.name, &self.window.bytes[found.range.clone()]))
+        {
             Some(secret) => Err(Leak { name: secret.name.to_owned() }),
             None => Ok(&self.window.bytes[settled]),
         }

@@ -1,0 +1,74 @@
+//! Whether git already holds a file's content.
+//!
+//! A name in the index proves nothing, since an agent can run `git add`. A matching hash does: only
+//! someone who has the content can make it.
+
+use std::os::unix::ffi::OsStrExt;
+use std::path::{Path, PathBuf};
+
+use ring::digest::{Algorithm, SHA1_FOR_LEGACY_USE_ONLY, SHA256};
+
+use crate::guard::beneath::Regular;
+use crate::guard::inventory::pointer_target;
+
+const MAX_INDEX: u64 = 1 << 29;
+/// An entry's times, inode, mode, owner and size.
+const STAT_LEN: usize = 40;
+
+/// The index of the repository around `file`, and the name that `file` would have in it.
+pub(super) fn index_of(file: &Path) -> Option<(PathBuf, &Path)> {
+    let top = file.ancestors().skip(1).find(|folder| folder.join(".git").exists())?;
+    let entry = top.join(".git");
+    let git_dir = if entry.is_dir() { entry.canonicalize().ok()? } else { pointer_target(&entry)? };
+    Some((git_dir.join("index"), file.strip_prefix(top).ok()?))
+}
+
+pub(super) fn holds(index: &Regular, name: &Path, content: &[u8]) -> bool {
+    let Ok(Some(index)) = index.read(MAX_INDEX) else { return false };
+    // git may store with LF what it checks out with CRLF.
+    let with_lf: Vec<u8> = content.iter().copied().filter(|&byte| byte != b'\r').collect();
+    [&SHA1_FOR_LEGACY_USE_ONLY, &SHA256].into_iter().any(|algorithm| {
+        let id = entry(&index, name.as_os_str().as_bytes(), algorithm.output_len());
+        id.is_some_and(|id| [content, &with_lf].iter().any(|content| blob_id(algorithm, content) == id))
+    })
+}
+
+fn blob_id(algorithm: &'static Algorithm, content: &[u8]) -> Vec<u8> {
+    let blob = [format!("blob {}\0", content.len()).as_bytes(), content].concat();
+    ring::digest::digest(algorithm, &blob).as_ref().to_vec()
+}
+
+/// The object id that `index` records for `wanted`.
+fn entry<'a>(index: &'a [u8], wanted: &[u8], id_len: usize) -> Option<&'a [u8]> {
+    let mut rest = index.strip_prefix(b"DIRC")?;
+    let mut number = || Some(u32::from_be_bytes(rest.split_off(..4)?.try_into().ok()?));
+    let (version, count) = (number()?, number()?);
+    let mut name = Vec::new();
+    for _ in 0..count {
+        let before = rest.len();
+        let id = &rest.split_off(..STAT_LEN + id_len)?[STAT_LEN..];
+        let has_more_flags = rest.split_off(..2)?[0] & 0x40 != 0;
+        rest.split_off(..if has_more_flags { 2 } else { 0 })?;
+        // Version 4 stores how much of the last name to drop, and what to add.
+        name.truncate(if version == 4 { name.len().checked_sub(varint(&mut rest)?)? } else { 0 });
+        name.extend_from_slice(rest.split_off(..memchr::memchr(0, rest)?)?);
+        let padding = if version == 4 { 1 } else { 8 - (before - rest.len()) % 8 };
+        rest.split_off(..padding)?;
+        if name.as_slice() >= wanted {
+            return (name == wanted).then_some(id);
+        }
+    }
+    None
+}
+
+fn varint(rest: &mut &[u8]) -> Option<usize> {
+    let mut value = 0_usize;
+    loop {
+        let byte = *rest.split_off_first()?;
+        value += usize::from(byte & 0x7f);
+        if byte & 0x80 == 0 {
+            return Some(value);
+        }
+        value = value.checked_add(1)?.checked_mul(128)?;
+    }
+}
