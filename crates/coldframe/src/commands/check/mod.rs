@@ -29,7 +29,7 @@ pub struct Args {
     forbid: Vec<String>,
     /// Also apply the ast-grep rules in this YAML file
     #[arg(long, value_name = "FILE")]
-    rules: Vec<PathBuf>,
+    rule_file: Vec<PathBuf>,
     /// How to print the findings
     #[arg(long, value_enum, default_value_t)]
     format: output::Format,
@@ -67,6 +67,6 @@ fn checker(args: &Args) -> Result<Checker> {
         let yaml = files::read(path).map_err(|error| UsageError(format!("cannot read {name}: {error}")))?;
         Ok(RuleFile { name, yaml })
     };
-    let rule_files = args.rules.iter().map(read).collect::<Result<Vec<_>>>()?;
+    let rule_files = args.rule_file.iter().map(read).collect::<Result<Vec<_>>>()?;
     Ok(Checker::new(&args.forbid, &rule_files).map_err(|error| UsageError(error.to_string()))?)
 }
