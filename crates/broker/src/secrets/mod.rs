@@ -150,19 +150,15 @@ impl Secrets {
         self.state().redactor.clone()
     }
 
+    /// Every stand-in in use, bound or not: a grant can bind one in mid-session.
     pub fn swaps(&self) -> Vec<Swap> {
         let state = self.state();
         let swap = |secret: &Secret| {
-            let hosts = state.masked.stand_ins.bindings.get(&secret.name)?.clone();
+            let hosts = state.masked.stand_ins.bindings.get(&secret.name).cloned().unwrap_or_default();
             let value = String::from_utf8(secret.value.clone()).ok()?;
             Some(Swap { name: secret.name.clone(), stand_in: secret.stand_in.clone(), value, hosts })
         };
         self.all(&state.masked).filter_map(swap).collect()
-    }
-
-    /// Takes on the bindings of a policy that a grant has changed.
-    pub fn rebind(&self, policy: &Policy) {
-        self.state().masked.stand_ins.bindings.clone_from(&policy.secrets);
     }
 
     pub(crate) fn is_masked(&self, path: &Path) -> bool {
