@@ -58,7 +58,7 @@ pub enum SnapshotError {
     TooLarge { limit: u64, path: PathBuf },
     #[error("the task has not begun to execute, so it has changed nothing")]
     NotBegun,
-    #[error("there is no step {wanted}: the task's last is {last}")]
+    #[error("there is no snapshot of step {wanted}: the last step to write or run anything was {last}")]
     NoSuchStep { wanted: u32, last: u32 },
     #[error("nothing of this task has been undone")]
     NothingUndone,

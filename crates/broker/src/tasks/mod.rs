@@ -100,9 +100,23 @@ impl TaskDir {
         tasks.pop().ok_or_else(|| TaskError::NoSuchTask(prefix.into()))
     }
 
+    /// Like [`Self::open`], but a whole ID is also looked for among the user's other workspaces.
+    pub fn find(workspace: &Workspace, id: Option<&str>) -> Result<Self, TaskError> {
+        let elsewhere = || {
+            let others = fs::read_dir(workspace.own_state_dir().parent()?).ok()?.flatten();
+            let mut tasks = others.flat_map(|other| Self::list_in(&other.path())).flatten();
+            tasks.find(|task| Some(task.id()) == id)
+        };
+        Self::open(workspace, id).or_else(|missing| elsewhere().ok_or(missing))
+    }
+
     /// The workspace's tasks, latest first.
     pub fn list(workspace: &Workspace) -> Result<Vec<Self>, TaskError> {
-        let folder = workspace.own_state_dir().join(TASKS);
+        Self::list_in(workspace.own_state_dir())
+    }
+
+    fn list_in(state: &Path) -> Result<Vec<Self>, TaskError> {
+        let folder = state.join(TASKS);
         let entries = match fs::read_dir(&folder) {
             Err(cause) if cause.kind() == io::ErrorKind::NotFound => return Ok(Vec::new()),
             entries => entries.map_err(at(&folder))?,

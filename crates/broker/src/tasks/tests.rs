@@ -19,6 +19,16 @@ fn a_task_is_found_as_the_latest_or_by_a_unique_prefix() {
 }
 
 #[test]
+fn a_whole_id_is_found_from_another_workspace() {
+    let project = Project::new();
+    project.sh("mkdir ../clone");
+    let (task, clone) =
+        (project.task(), project.workspace().another(&project.root.join("../clone")).unwrap());
+    assert_eq!(TaskDir::find(&clone, Some(task.id())).unwrap().path(), task.path());
+    assert!(TaskDir::find(&clone, Some(&task.id()[..4])).is_err() && TaskDir::find(&clone, None).is_err());
+}
+
+#[test]
 fn one_process_holds_a_task_at_a_time() {
     let project = Project::new();
     let task = project.task();

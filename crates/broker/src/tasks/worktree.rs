@@ -10,11 +10,14 @@ use super::{TASKS, TaskDir, TaskError, at, create_private};
 use crate::snapshot::{STORE, Snapshots};
 use crate::workspace::Workspace;
 
+/// Symlinks in the task's folder.
 const LINK: &str = "worktree";
+const ORIGIN: &str = "origin";
 
 #[derive(Debug)]
 pub struct Worktree {
     path: PathBuf,
+    origin: PathBuf,
 }
 
 impl Worktree {
@@ -23,15 +26,22 @@ impl Worktree {
         // Beside the state folder, since the jail hides all of that.
         let holder = origin.state_dir().with_file_name("coldframe-worktrees").join(task.id());
         let path = holder.join(origin.root().file_name().unwrap_or_default());
-        let link = task.path().join(LINK);
-        symlink(&path, &link).map_err(at(&link))?;
-        let worktree = Self { path };
+        for (target, name) in [(origin.root(), ORIGIN), (&path, LINK)] {
+            symlink(target, task.path().join(name)).map_err(at(task.path()))?;
+        }
+        let worktree = Self { path, origin: origin.root().into() };
         worktree.fill(origin).inspect_err(|_| drop(worktree.remove(origin)))
     }
 
     /// The task's worktree, whether or not it still exists.
     pub fn of(task: &TaskDir) -> Option<Self> {
-        fs::read_link(task.path().join(LINK)).ok().map(|path| Self { path })
+        let target = |name| fs::read_link(task.path().join(name)).ok();
+        Some(Self { path: target(LINK)?, origin: target(ORIGIN)? })
+    }
+
+    /// The root of the workspace that it is a copy of.
+    pub fn origin(&self) -> &Path {
+        &self.origin
     }
 
     pub fn path(&self) -> &Path {
