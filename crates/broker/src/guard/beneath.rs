@@ -44,6 +44,21 @@ pub(super) fn open_to_list(path: &Path, reopen: bool) -> Result<Option<OwnedFd>,
     }
 }
 
+pub(crate) fn open_to_write(path: &Path) -> io::Result<File> {
+    Ok(open(path, OFlags::WRONLY | OFlags::NONBLOCK)?.into())
+}
+
+/// Changes a file in place, which keeps its mode, its owner, its attributes and the mounts over it.
+pub(crate) fn overwrite(mut file: File, content: &[u8]) -> io::Result<()> {
+    // Claiming the space first means that a full disk leaves the old content whole.
+    match rustix::fs::fallocate(&file, FallocateFlags::KEEP_SIZE, 0, content.len().max(1) as u64) {
+        Ok(()) | Err(Errno::OPNOTSUPP) => {}
+        Err(errno) => return Err(errno.into()),
+    }
+    file.write_all(content)?;
+    file.set_len(content.len() as u64)
+}
+
 /// A regular file, open for reading.
 pub(crate) struct Regular {
     file: File,
@@ -121,19 +136,6 @@ impl<'a> Slot<'a> {
 
     pub(super) fn link_to(&self, target: &Path) -> io::Result<()> {
         Ok(rustix::fs::symlinkat(target, &self.folder, self.name)?)
-    }
-
-    /// Writes into the file that is here, which keeps its links, its attributes and the mounts over it.
-    pub(crate) fn overwrite(&self, content: &[u8]) -> io::Result<()> {
-        let flags = OFlags::WRONLY | OFlags::NOFOLLOW | OFlags::NONBLOCK | OFlags::CLOEXEC;
-        let mut file = File::from(rustix::fs::openat(&self.folder, self.name, flags, Mode::empty())?);
-        // Claiming the space first means that a full disk leaves the old content whole.
-        match rustix::fs::fallocate(&file, FallocateFlags::KEEP_SIZE, 0, content.len() as u64 + 1) {
-            Ok(()) | Err(Errno::OPNOTSUPP) => {}
-            Err(errno) => return Err(errno.into()),
-        }
-        file.write_all(content)?;
-        file.set_len(content.len() as u64)
     }
 
     /// Puts a whole new file here in one step, so that a crash or a full disk leaves the old one.

@@ -6,7 +6,7 @@ use std::path::{Path, PathBuf};
 use coldframe_floor::redact;
 
 use super::{Secrets, classify};
-use crate::guard::beneath::{Regular, Slot};
+use crate::guard::beneath::{self, Regular};
 use crate::guard::quarantine::Quarantine;
 
 #[derive(Debug, thiserror::Error)]
@@ -60,7 +60,7 @@ impl Secrets {
             .then(|| Quarantine::new(&self.workspace).keep(path))
             .transpose()
             .map_err(io)?;
-        Slot::at(path).and_then(|slot| slot.overwrite(&restored)).map_err(io)?;
+        beneath::open_to_write(path).and_then(|file| beneath::overwrite(file, &restored)).map_err(io)?;
         state.masked.memory.public.extend(typed.into_iter().map(|secret| secret.stand_in));
         self.reread(&mut state);
         Ok(copy.map(|copy| {

@@ -56,8 +56,7 @@ pub fn find_formats(bytes: &[u8]) -> Vec<Found<'static>> {
     let mut found = Vec::new();
     let mut at = 0;
     while at + 1 < bytes.len() {
-        let first = MAY_START[usize::from(bytes[at] & 0x7f)] >> (bytes[at + 1] & 0x7f) & 1 == 1;
-        match first.then(|| format_at(bytes, at)).flatten() {
+        match may_start(bytes[at], bytes[at + 1]).then(|| format_at(bytes, at)).flatten() {
             Some(secret) => {
                 at = secret.range.end;
                 found.push(secret);
@@ -75,6 +74,16 @@ fn format_at(bytes: &[u8], at: usize) -> Option<Found<'static>> {
             Verdict::Ordinary | Verdict::Undecided => None,
         },
     )
+}
+
+/// Whether `rest` is the beginning of some prefix.
+pub(super) fn begins_prefix(rest: &[u8]) -> bool {
+    !matches!(*rest, [first, second, ..] if !may_start(first, second))
+        && prefixes().any(|(_, prefix)| prefix.as_bytes().starts_with(rest))
+}
+
+fn may_start(first: u8, second: u8) -> bool {
+    MAY_START[usize::from(first & 0x7f)] >> (second & 0x7f) & 1 == 1
 }
 
 pub(super) fn prefixes() -> impl Iterator<Item = (&'static Format, &'static str)> {

@@ -10,12 +10,16 @@ use super::{Found, Input, Known, PLACEHOLDER_PREFIX, Verdict};
 
 /// Beyond this many anchors a full transition table costs more to build than it saves.
 const MAX_DFA_ANCHORS: usize = 1000;
+/// Each token in a run with no separator takes another pass to find.
+const MAX_GLUED_TOKENS: usize = 8;
 
 pub(super) struct Scanner {
     automaton: AhoCorasick,
     /// What each of the automaton's patterns stands for.
     anchors: Vec<Anchor>,
     needles: Vec<(String, Needle)>,
+    /// The most input that the automaton needs before it reports a candidate.
+    reach: usize,
 }
 
 enum Anchor {
@@ -60,7 +64,8 @@ impl Scanner {
             .prefilter(false)
             .build(patterns)
             .expect("anchors are short");
-        Self { automaton, anchors, needles }
+        let reach = formats::prefixes().map(|(_, prefix)| prefix.len()).fold(ANCHOR_REACH, usize::max);
+        Self { automaton, anchors, needles, reach }
     }
 
     /// Scans `bytes[from..]`. The bytes before `from` only tell whether a word starts there.
@@ -69,7 +74,14 @@ impl Scanner {
         let mut scan = Scan { hits: Vec::new(), undecided: self.unfinished_anchor(input, from) };
         self.collect(input, from, 0, &mut scan);
         merge(&mut scan.hits);
-        self.collect_glued(input, from, &mut scan);
+        let mut settled = 0;
+        for _ in 0..MAX_GLUED_TOKENS {
+            if scan.hits.len() <= settled {
+                break;
+            }
+            settled = scan.hits.len();
+            self.collect_glued(input, from, &mut scan);
+        }
         scan
     }
 
@@ -126,13 +138,14 @@ impl Scanner {
         if input.complete {
             return len;
         }
-        let reach = formats::prefixes().map(|(_, prefix)| prefix.len()).fold(ANCHOR_REACH, usize::max);
         let may_start = |&at: &usize| {
             let rest = &input.bytes[at..];
-            formats::prefixes().any(|(_, prefix)| prefix.as_bytes().starts_with(rest))
-                || self.needles.iter().any(|(_, needle)| needle.matches(input, at) == Verdict::Undecided)
+            let begins = |needle: &Needle| {
+                needle.bytes()[0] == rest[0] && needle.matches(input, at) == Verdict::Undecided
+            };
+            formats::begins_prefix(rest) || self.needles.iter().any(|(_, needle)| begins(needle))
         };
-        (len.saturating_sub(reach).max(from)..len).find(may_start).unwrap_or(len)
+        (len.saturating_sub(self.reach).max(from)..len).find(may_start).unwrap_or(len)
     }
 }
 

@@ -4,10 +4,13 @@
 use std::ops::{Deref, Range};
 
 use super::formats::LOOK_BEHIND;
+use super::shape::is_word;
 use super::{Found, Redactor};
 
-/// An endless chain of overlapping secrets is replaced in parts of about this size.
-const MAX_HELD: usize = 1 << 20;
+/// An endless chain of secrets that touch is replaced in parts of about this size.
+const MAX_HELD: usize = 128 << 10;
+/// Longer than any token of a fixed length.
+const MAX_GLUED: usize = 512;
 
 /// The bytes that are not settled yet, after a few that are.
 #[derive(Default)]
@@ -31,9 +34,14 @@ impl Window {
 
         let mut scan = redactor.scanner().scan(&self.bytes, from, last);
         let mut cut = scan.undecided;
+        if cut < self.bytes.len() {
+            // What touches a possible secret may turn out to be a whole token, once that is replaced.
+            let glued = self.bytes[from..cut].iter().rev().take(MAX_GLUED);
+            cut -= glued.take_while(|&&byte| is_word(byte) || b".~".contains(&byte)).count();
+        }
         // A secret that ends at the cut waits too, since it decides whether a word starts there.
         while let Some(hit) = scan.hits.last().filter(|hit| !last && hit.found.range.end >= cut) {
-            if hit.found.range.len() > MAX_HELD {
+            if scan.undecided.saturating_sub(hit.context) > MAX_HELD {
                 cut = hit.found.range.end;
                 break;
             }

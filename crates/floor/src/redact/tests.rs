@@ -1,1 +1,0 @@
-//! Redaction as its callers see it.
