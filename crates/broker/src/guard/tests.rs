@@ -24,7 +24,7 @@ fn settings_that_run_something_are_told_from_those_that_do_not() {
         ("alias", "up = rebase --exec=x"),
         ("credential \"https://example.test\"", "helper = x"),
         ("diff.old", "textconv = x"),
-        ("filter \"lfs\"", "process = git-lfs filter-process; x"),
+        ("filter \"lfs\"", "process = git-lfs filter-process && x"),
         ("merge \"a.b\"", "driver = x"),
         ("gpg \"ssh\"", "defaultKeyCommand = x"),
         ("includeIf \"gitdir:/\"", "path = x"),
@@ -55,7 +55,7 @@ fn settings_that_run_something_are_told_from_those_that_do_not() {
 fn configs() -> impl Strategy<Value = String> {
     let header = r#"\[(core|A\.b|x "s[\\" .A]{0,2}"| )\]"#;
     let setting = r#"[ \t]?(name|K-1)[ \t]?(=(v|x y|[ \t\r"\\#;]|\\n|\\\n|"a ; b"){0,4})?"#;
-    let line = format!(r"({header}|{setting}|{header}{setting}|[#;].\\?)(\n|\r\n)");
+    let line = format!(r"({header}|{setting}|{header}{setting}|[#;][ -~]\\?)(\n|\r\n)");
     prop::string::string_regex(&format!("\u{feff}?({line}){{1,3}}")).unwrap()
 }
 
