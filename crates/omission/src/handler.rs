@@ -94,17 +94,41 @@ pub(crate) fn returned(statement: Node) -> Effect {
     if statement.children().is_empty() { Effect::Nothing } else { Effect::Value }
 }
 
+/// A handler that names the classes it catches.
+pub(crate) struct Clause<'t> {
+    pub(crate) header: Range<usize>,
+    pub(crate) classes: Vec<&'t str>,
+    pub(crate) rethrows: bool,
+    pub(crate) handler: Handler<'t>,
+}
+
 /// A language's standard exception classes, as `(parent, its children)`.
 pub(crate) struct Hierarchy(pub(crate) &'static [(&'static str, &'static [&'static str])]);
 
 impl Hierarchy {
+    /// Reports each clause of one `try` that rethrows, unless it keeps the error from a later one.
+    pub(crate) fn check_pass_through<'t>(&self, clauses: &[Clause<'t>], scan: &mut Scan<'t>) {
+        for (index, clause) in clauses.iter().enumerate().filter(|(_, clause)| clause.rethrows) {
+            let handled_later = clauses[index + 1..].iter().filter(|later| !later.rethrows);
+            let shields = |later: &&str| clause.classes.iter().any(|own| self.may_cover(later, own));
+            if !handled_later.flat_map(|later| &later.classes).any(shields) {
+                scan.report(
+                    Rule::PassThrough,
+                    clause.handler.span.clone(),
+                    clause.handler.context,
+                    PASS_THROUGH,
+                );
+            }
+        }
+    }
+
     fn parent(&self, class: &str) -> Option<&'static str> {
         self.0.iter().find(|(_, children)| children.contains(&class)).map(|(parent, _)| *parent)
     }
 
     /// Whether a handler for `later` might take what one for `earlier` lets go. A class from outside
     /// the standard library could inherit from anything, or be another name for anything.
-    pub(crate) fn may_cover(&self, later: &str, earlier: &str) -> bool {
+    fn may_cover(&self, later: &str, earlier: &str) -> bool {
         let mut lineage = std::iter::successors(Some(earlier), |class| self.parent(class));
         match (self.parent(later), self.parent(earlier)) {
             _ if later == "Exception" || lineage.any(|class| class == later) => true,

@@ -84,7 +84,7 @@ fn finder(program: PathBuf, arguments: String, tree: &Path) -> impl FnMut() -> R
             .args(arguments.split_whitespace())
             .current_dir(tree)
             .env_clear()
-            .env("HOME", tree.join("home"));
+            .env("HOME", tree.with_file_name("home"));
         let output = command.output()?;
         let found = output.stdout.starts_with(b"[") && output.stdout.contains(&b'{');
         ensure!(found, "{} found nothing: {}", program.display(), String::from_utf8_lossy(&output.stderr));

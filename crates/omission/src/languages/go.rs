@@ -151,7 +151,7 @@ fn effect(statement: Node, has_results: bool) -> Effect {
             // A call or a variable in the last place may well be another error.
             match last.map(Node::kind) {
                 None => Effect::Nothing,
-                Some(kind) if matches!(kind, "nil" | "true" | "false") => Effect::Value,
+                Some("nil" | "true" | "false") => Effect::Value,
                 Some(kind) if kind.ends_with("_literal") && kind != "composite_literal" => Effect::Value,
                 Some(_) => Effect::Other,
             }

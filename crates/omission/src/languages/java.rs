@@ -4,7 +4,7 @@ use ast_grep_language::SupportLang;
 
 use super::{Language, mentions};
 use crate::guard::Step;
-use crate::handler::{self, Effect, Handler, Hierarchy};
+use crate::handler::{self, Clause, Effect, Handler, Hierarchy};
 use crate::rule::Rule;
 use crate::scan::Scan;
 use crate::syntax::{Node, last_name};
@@ -51,45 +51,28 @@ fn visit<'t>(node: Node<'t>, scan: &mut Scan<'t>) {
     }
 }
 
-struct Catch<'t> {
-    header: std::ops::Range<usize>,
-    classes: Vec<&'t str>,
-    handler: Handler<'t>,
-}
-
-impl<'t> Catch<'t> {
-    fn read(clause: Node<'t>, context: Node<'t>) -> Option<Self> {
-        let parameter = clause.of("catch_clause")?.child("catch_formal_parameter")?;
-        let classes = parameter.child("catch_type")?.children();
-        let (block, caught) = (clause.field("body")?, parameter.field_text("name"));
-        Some(Self {
-            header: clause.up_to(block),
-            classes: classes.into_iter().map(|class| last_name(class.text())).collect(),
-            handler: Handler { span: clause.range(), context, caught, body: block.statements() },
-        })
-    }
-
-    fn rethrows(&self) -> bool {
-        let thrown = self.handler.body.first().and_then(|first| first.of("throw_statement")?.only_child());
-        thrown.is_some_and(|error| Some(error.bare().text()) == self.handler.caught)
-    }
-
-    fn shields(&self, later: &Self) -> bool {
-        let covers = |class: &&str| self.classes.iter().any(|own| EXCEPTIONS.may_cover(class, own));
-        !later.rethrows() && later.classes.iter().any(covers)
-    }
+fn read_catch<'t>(clause: Node<'t>, context: Node<'t>) -> Option<Clause<'t>> {
+    let parameter = clause.of("catch_clause")?.child("catch_formal_parameter")?;
+    let classes = parameter.child("catch_type")?.children();
+    let (block, caught) = (clause.field("body")?, parameter.field_text("name"));
+    let body = block.statements();
+    let thrown = body.first().and_then(|first| first.of("throw_statement")?.only_child());
+    Some(Clause {
+        header: clause.up_to(block),
+        classes: classes.into_iter().map(|class| last_name(class.text())).collect(),
+        rethrows: thrown.is_some_and(|error| Some(error.bare().text()) == caught),
+        handler: Handler { span: clause.range(), context, caught, body },
+    })
 }
 
 fn check_try<'t>(statement: Node<'t>, scan: &mut Scan<'t>) {
     let clauses: Vec<_> =
-        statement.children().into_iter().filter_map(|clause| Catch::read(clause, statement)).collect();
-    for (index, clause) in clauses.iter().enumerate() {
-        if clause.rethrows() && !clauses[index + 1..].iter().any(|later| clause.shields(later)) {
-            scan.report(Rule::PassThrough, clause.handler.span.clone(), statement, handler::PASS_THROUGH);
-        }
+        statement.children().into_iter().filter_map(|part| read_catch(part, statement)).collect();
+    EXCEPTIONS.check_pass_through(&clauses, scan);
+    for clause in clauses {
         let is_broad = |class: &&str| matches!(*class, "Throwable" | "Exception" | "RuntimeException");
-        if clause.classes.iter().any(is_broad) && !clause.rethrows() {
-            scan.report(Rule::BroadCatch, clause.header.clone(), statement, handler::BROAD);
+        if clause.classes.iter().any(is_broad) && !clause.rethrows {
+            scan.report(Rule::BroadCatch, clause.header, statement, handler::BROAD);
         }
         clause.handler.check_silence(effect, scan);
     }

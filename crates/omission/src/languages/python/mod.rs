@@ -8,7 +8,7 @@ use ast_grep_language::SupportLang;
 
 use super::Language;
 use crate::guard::Step;
-use crate::handler::{self, Effect, Handler, Hierarchy};
+use crate::handler::{self, Clause, Effect, Handler, Hierarchy};
 use crate::rule::Rule;
 use crate::scan::Scan;
 use crate::syntax::{Node, last_name};
@@ -61,46 +61,26 @@ fn visit<'t>(node: Node<'t>, scan: &mut Scan<'t>) {
     }
 }
 
-struct Except<'t> {
-    header: std::ops::Range<usize>,
-    classes: Vec<&'t str>,
-    handler: Handler<'t>,
-}
-
-impl<'t> Except<'t> {
-    fn read(clause: Node<'t>, context: Node<'t>) -> Option<Self> {
-        let block = clause.of("except_clause")?.child("block")?;
-        let (classes, caught) = match clause.field("value") {
-            Some(value) if value.kind() == "as_pattern" => {
-                (classes(*value.children().first()?), value.field_text("alias"))
-            }
-            Some(_) => (
-                clause.children().into_iter().filter(|part| *part != block).flat_map(classes).collect(),
-                None,
-            ),
-            None => (vec!["BaseException"], None),
-        };
-        let mut body = block.statements();
-        body.retain(|statement| !is_filler(*statement));
-        let span = clause.through(*block.children().last()?);
-        Some(Self {
-            header: clause.through(clause.token(":")?),
-            classes,
-            handler: Handler { span, context, caught, body },
-        })
-    }
-
-    fn rethrows(&self) -> bool {
-        let raise = self.handler.body.first().and_then(|first| first.of("raise_statement"));
-        raise.is_some_and(|raise| {
-            raise.children().iter().all(|part| Some(part.bare().text()) == self.handler.caught)
-        })
-    }
-
-    fn shields(&self, later: &Self) -> bool {
-        let covers = |class: &&str| self.classes.iter().any(|own| EXCEPTIONS.may_cover(class, own));
-        !later.rethrows() && later.classes.iter().any(covers)
-    }
+fn read_except<'t>(clause: Node<'t>, context: Node<'t>) -> Option<Clause<'t>> {
+    let block = clause.of("except_clause")?.child("block")?;
+    let (classes, caught) = match clause.field("value") {
+        Some(value) if value.kind() == "as_pattern" => {
+            (classes(*value.children().first()?), value.field_text("alias"))
+        }
+        Some(_) => {
+            (clause.children().into_iter().filter(|part| *part != block).flat_map(classes).collect(), None)
+        }
+        None => (vec!["BaseException"], None),
+    };
+    let mut body = block.statements();
+    body.retain(|statement| !is_filler(*statement));
+    let raised = body.first().and_then(|first| first.of("raise_statement")).map(Node::children);
+    Some(Clause {
+        header: clause.through(clause.token(":")?),
+        classes,
+        rethrows: raised.is_some_and(|parts| parts.iter().all(|part| Some(part.bare().text()) == caught)),
+        handler: Handler { span: clause.through(*block.children().last()?), context, caught, body },
+    })
 }
 
 /// A string or `...` on its own.
@@ -123,13 +103,11 @@ fn is_broad(class: &str) -> bool {
 
 fn check_try<'t>(statement: Node<'t>, scan: &mut Scan<'t>) {
     let clauses: Vec<_> =
-        statement.children().into_iter().filter_map(|clause| Except::read(clause, statement)).collect();
-    for (index, clause) in clauses.iter().enumerate() {
-        if clause.rethrows() && !clauses[index + 1..].iter().any(|later| clause.shields(later)) {
-            scan.report(Rule::PassThrough, clause.handler.span.clone(), statement, handler::PASS_THROUGH);
-        }
+        statement.children().into_iter().filter_map(|part| read_except(part, statement)).collect();
+    EXCEPTIONS.check_pass_through(&clauses, scan);
+    for clause in clauses {
         if clause.classes.iter().copied().any(is_broad) {
-            scan.report(Rule::BroadCatch, clause.header.clone(), statement, handler::BROAD);
+            scan.report(Rule::BroadCatch, clause.header, statement, handler::BROAD);
         }
         // These two end an iteration; they are not failures.
         if !clause.classes.iter().all(|class| matches!(*class, "StopIteration" | "StopAsyncIteration")) {
