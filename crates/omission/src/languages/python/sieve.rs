@@ -4,7 +4,6 @@
 use super::{TYPES, after_assignment};
 use crate::condition::{Condition, Fact};
 use crate::guard::{facts_of, follow_assertion, forget_distant};
-use crate::languages::mentions;
 use crate::rule::{Rule, RuleSet};
 use crate::source::is_word_char;
 
@@ -13,14 +12,14 @@ const COMPOUND: &[&str] = &[
 ];
 
 pub(super) fn may_match(text: &str, rules: RuleSet) -> bool {
-    let handlers = [Rule::BroadCatch, Rule::SwallowedError, Rule::SilentFallback];
-    if handlers.into_iter().any(|rule| rules.has(rule)) && mentions(text, &["except", "suppress"])
+    if (rules.has(Rule::BroadCatch) || rules.has(Rule::SwallowedError)) && text.contains("suppress")
         || rules.has(Rule::Any) && text.contains("Any")
     {
         return true;
     }
     // Text that cannot be split has a syntax error, which the parser will describe.
-    statements(text).is_none_or(|statements| may_rethrow(&statements) || may_repeat_a_test(&statements))
+    statements(text)
+        .is_none_or(|statements| has_suspect_handler(&statements, rules) || may_repeat_a_test(&statements))
 }
 
 struct Statement<'a> {
@@ -30,15 +29,22 @@ struct Statement<'a> {
     rest: &'a str,
 }
 
-fn may_rethrow(statements: &[Statement]) -> bool {
+fn has_suspect_handler(statements: &[Statement], rules: RuleSet) -> bool {
     let is_filler =
         |next: &&Statement| matches!(next.keyword, "" | "pass") || next.rest.starts_with(['"', '\'']);
     statements.iter().enumerate().filter(|(_, clause)| clause.keyword == "except").any(|(at, clause)| {
-        let first = statements[at + 1..].iter().find(|next| !is_filler(next));
-        first.filter(|first| first.keyword == "raise").is_some_and(|raise| {
+        let mut body = statements[at + 1..].iter().take_while(|inner| inner.indent > clause.indent);
+        let first = body.find(|inner| !is_filler(inner));
+        let may_rethrow = first.filter(|first| first.keyword == "raise").is_some_and(|raise| {
             let raised = first_word(raise.rest.trim_start_matches(|c| !is_word_char(c)));
             raise.rest.contains('#') || clause.rest.contains(raised)
-        })
+        });
+        may_rethrow
+            || rules.has(Rule::SilentFallback)
+            || rules.has(Rule::BroadCatch)
+                && (clause.rest.contains("Exception") || clause.rest.trim().is_empty())
+            || rules.has(Rule::SwallowedError)
+                && first.is_none_or(|first| matches!(first.keyword, "continue" | "return"))
     })
 }
 
