@@ -105,7 +105,8 @@ fn connect(policy: &Policy, host: &str, port: Option<u16>) -> Result<Allowed, Re
     {
         return Ok(Allowed::Service { service: service.clone(), opaque });
     }
-    if !policy.offline && named(&policy.allow_hosts) {
+    let under_ceiling = || host.parse().is_ok_and(|name| policy.ceiling.admits(&name));
+    if !policy.offline && (named(&policy.allow_hosts) || opaque && under_ceiling()) {
         return Ok(Allowed::Public { opaque });
     }
     let refusal = Refusal::egress_unsanctioned(host, port);

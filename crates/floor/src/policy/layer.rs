@@ -6,7 +6,7 @@ use std::path::PathBuf;
 use schemars::JsonSchema;
 use serde::{Deserialize, Serialize};
 
-use super::{Branch, CommandRule, Count, Cutoff, PathRule, Size, Span, Variable};
+use super::{Branch, CommandRule, Count, Cutoff, PathRule, Size, Span, ValueError, Variable};
 use crate::address::{HostPattern, Publish, Service};
 
 macro_rules! layer {
@@ -166,4 +166,12 @@ pub struct Restrictions {
     pub paths: Vec<String>,
     pub commands: Vec<String>,
     pub rules: Vec<String>,
+}
+
+impl Restrictions {
+    /// Checks that each path is a glob and each command is the start of a command line.
+    pub fn validate(&self) -> Result<(), ValueError> {
+        self.paths.iter().try_for_each(|path| path.parse::<PathRule>().map(drop))?;
+        self.commands.iter().try_for_each(|command| command.parse::<CommandRule>().map(drop))
+    }
 }

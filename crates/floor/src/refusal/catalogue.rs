@@ -69,11 +69,31 @@ impl Refusal {
 
     /// `port` is `None` when only the name was looked up.
     pub fn egress_unsanctioned(host: &str, port: impl Into<Option<u16>>) -> Self {
-        let subject = port.into().map_or(host.to_owned(), |port| format!("{host}:{port}"));
+        let port = port.into();
+        if let (Ok(addr), Some(port)) = (host.trim_matches(['[', ']']).parse(), port) {
+            let endpoint = SocketAddr::new(addr, port);
+            let name =
+                format!("ip-{}.internal", addr.to_string().replace(['.', ':'], "-").trim_end_matches('-'));
+            let say = format!("The jail reaches hosts by name. Declare a service, then connect to {name}.");
+            let next = grant(say, "service", &format!("{name}:{port}={endpoint}"));
+            return Self::new(Token::EgressUnsanctioned, endpoint.to_string(), Level::Floor, next);
+        }
+        let subject = port.map_or(host.to_owned(), |port| format!("{host}:{port}"));
         // A looked-up name is never a pattern: `*.com` must not turn into the suggested grant.
         let name = host.replace('*', "%2A");
         let next = grant("Sanction the host if the task should reach it.", "host", &name);
         Self::new(Token::EgressUnsanctioned, subject, Level::Floor, next)
+    }
+
+    /// A sanctioned host was spoken to in neither HTTP nor TLS, so the relay cannot screen the traffic.
+    pub fn needs_opaque(host: &str, port: u16) -> Self {
+        let say = "The relay screens HTTP and TLS only. Mark the host opaque to let other protocols pass.";
+        Self::new(
+            Token::EgressUnsanctioned,
+            format!("{host}:{port}"),
+            Level::Floor,
+            grant(say, "opaque", host),
+        )
     }
 
     pub fn private_address(host: &str, port: u16, addr: IpAddr) -> Self {
