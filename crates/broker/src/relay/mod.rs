@@ -42,6 +42,9 @@ pub trait JailNet: Send + Sync + 'static {
 
     /// Replaces one of [`links`] with a file, in one step.
     fn put_file(&self, path: &Path, content: &[u8]) -> io::Result<()>;
+
+    /// Called before each look-up, so that a grant made while a command runs counts for that command.
+    fn refresh_grants(&self) {}
 }
 
 /// Asks the operator whether to sanction a host, while its connection waits. It is called once for a host,

@@ -30,6 +30,7 @@ fn look_up(egress: &Arc<Egress>, name: &HostName) -> Option<Ipv4Addr> {
     if name.is_localhost() {
         return Some(Ipv4Addr::LOCALHOST);
     }
+    egress.jail.refresh_grants();
     let ports = egress.usual_ports(name).map_err(|refusal| egress.report(refusal)).ok()?;
     // The grant may have come while this command was running.
     egress.authority().ok()?;
