@@ -1,0 +1,73 @@
+//! The two texts that the user confirms.
+
+use std::fmt;
+
+use coldframe_floor::policy::Restrictions;
+use serde::{Deserialize, Serialize};
+use sha2::{Digest, Sha256};
+
+use crate::Confirmer;
+
+#[derive(Debug, Clone, Copy, PartialEq, Eq, PartialOrd, Ord, Serialize, Deserialize)]
+#[serde(rename_all = "snake_case")]
+pub enum Artifact {
+    /// What will be done.
+    Prompt,
+    /// How it will be done.
+    Plan,
+}
+
+impl fmt::Display for Artifact {
+    fn fmt(&self, formatter: &mut fmt::Formatter<'_>) -> fmt::Result {
+        formatter.write_str(match self {
+            Self::Prompt => "Prompt",
+            Self::Plan => "Plan",
+        })
+    }
+}
+
+/// Leave that the planner asks for, shown beside the Plan.
+#[derive(Debug, Clone, Default, PartialEq, Eq, Serialize, Deserialize)]
+#[serde(default)]
+pub struct Proposal {
+    /// Existing tests that the work would change. Only a person can grant this.
+    pub may_edit: Vec<String>,
+    pub no_red_because: Option<String>,
+}
+
+/// One version of an artifact, with everything that its gate shows.
+#[derive(Debug, Clone, PartialEq, Serialize, Deserialize)]
+pub struct Draft {
+    pub artifact: Artifact,
+    pub version: u32,
+    pub text: String,
+    pub restrictions: Restrictions,
+    pub proposal: Proposal,
+    /// Findings that a redraft did not clear.
+    pub warnings: Vec<String>,
+    /// Covers the text, the restrictions and the proposal: all that a confirmation binds.
+    pub hash: String,
+}
+
+impl Draft {
+    pub(crate) fn new(
+        artifact: Artifact,
+        version: u32,
+        text: String,
+        restrictions: Restrictions,
+        proposal: Proposal,
+    ) -> Self {
+        let hash = digest(&(artifact, version, &text, &restrictions, &proposal));
+        Self { artifact, version, text, restrictions, proposal, warnings: Vec::new(), hash }
+    }
+}
+
+#[derive(Debug, Clone, PartialEq, Serialize, Deserialize)]
+pub struct Confirmed {
+    pub draft: Draft,
+    pub by: Confirmer,
+}
+
+pub(crate) fn digest(value: &impl Serialize) -> String {
+    hex::encode(Sha256::digest(serde_json::to_vec(value).expect("protocol types have only string keys")))
+}

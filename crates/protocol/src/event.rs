@@ -1,0 +1,150 @@
+//! Everything that can happen to a task.
+
+use coldframe_floor::policy::Restrictions;
+use coldframe_floor::refusal::Refusal;
+use serde::{Deserialize, Serialize};
+
+use crate::Budget;
+use crate::call::{Failure, Reply};
+use crate::evidence::{Run, Verification};
+
+#[derive(Debug, Clone, PartialEq, Serialize, Deserialize)]
+#[serde(tag = "event", rename_all = "snake_case")]
+pub enum Event {
+    /// The policy in force changed, as when `resume` raises a budget.
+    Configured(Settings),
+    Surveyed(Survey),
+    Replied {
+        reply: Reply,
+        millis: u64,
+    },
+    CallFailed(Failure),
+    Input(Input),
+    /// Execution starts from this snapshot.
+    Began {
+        tree: String,
+    },
+    Observed(Observation),
+    Verified {
+        verification: Verification,
+        millis: u64,
+    },
+    /// The user pressed Ctrl-C.
+    Interrupted,
+    /// coldframe itself could not carry out the effect that was due.
+    Faulted {
+        message: String,
+        refusal: Option<Refusal>,
+    },
+}
+
+/// The first record of every task.
+#[derive(Debug, Clone, PartialEq, Serialize, Deserialize)]
+pub struct Opening {
+    pub id: String,
+    pub request: String,
+    pub routing: Routing,
+    /// False under `--no-review`, which skips drafting.
+    pub review: bool,
+    pub settings: Settings,
+}
+
+/// System 1's verdict on the request.
+#[derive(Debug, Clone, PartialEq, Serialize, Deserialize)]
+#[serde(tag = "route", rename_all = "snake_case")]
+pub enum Routing {
+    Task,
+    /// Small talk or a question about coldframe, which gets a direct reply.
+    Direct,
+    Blocked {
+        refusal: Refusal,
+    },
+}
+
+/// The part of policy that the state machine acts on. Routing declarations are left out, so no prompt can
+/// hold them.
+#[derive(Debug, Clone, Default, PartialEq, Serialize, Deserialize)]
+pub struct Settings {
+    pub model: String,
+    pub budget: Budget,
+    pub context_tokens: u64,
+    pub offline: bool,
+    pub require_red: bool,
+    /// The check that policy names, which outranks a detected one.
+    pub check: Option<String>,
+    pub may_edit: Vec<String>,
+    /// The operator's own restrictions.
+    pub restrictions: Restrictions,
+    /// The omission rules that `restrict` can name.
+    pub known_rules: Vec<String>,
+    /// The operator's standing words to the model.
+    pub guidance: Vec<String>,
+    /// The command-line flags, kept for the driver to carry over to `resume`.
+    pub flags: serde_json::Value,
+}
+
+/// What the workspace says about itself.
+#[derive(Debug, Clone, Default, PartialEq, Eq, Serialize, Deserialize)]
+pub struct Survey {
+    /// `AGENTS.md` or `CLAUDE.md`.
+    pub notes: Option<String>,
+    pub outline: String,
+    /// The check that the project's files imply.
+    pub check: Option<String>,
+    /// Hosts that the lock files name and policy has not sanctioned.
+    pub hosts: Vec<String>,
+}
+
+/// What the user does while a task waits.
+#[derive(Debug, Clone, PartialEq, Eq, Serialize, Deserialize)]
+#[serde(tag = "input", rename_all = "snake_case")]
+pub enum Input {
+    /// Confirms the draft that has this hash, and no other.
+    Confirm {
+        hash: String,
+        by: Confirmer,
+    },
+    /// Changes the artifact at the gate; anywhere else, the task.
+    Revise {
+        text: String,
+    },
+    /// Changes what is to be done, at any point.
+    ChangeTask {
+        text: String,
+    },
+    /// Replaces the draft at the gate with the user's own text.
+    Edit {
+        text: String,
+    },
+    /// Free text: a reply at a gate, an answer, or a steer.
+    Say {
+        text: String,
+    },
+    Continue,
+    Cancel,
+}
+
+#[derive(Debug, Clone, Copy, PartialEq, Eq, Serialize, Deserialize)]
+#[serde(rename_all = "snake_case")]
+pub enum Confirmer {
+    Person,
+    /// `--yes`: nobody saw the draft.
+    Flag,
+}
+
+/// The result of one tool call.
+#[derive(Debug, Clone, Default, PartialEq, Serialize, Deserialize)]
+pub struct Observation {
+    pub text: String,
+    /// The call was a mistake, or its command ended with a status other than 0.
+    pub failed: bool,
+    #[serde(default, skip_serializing_if = "Vec::is_empty")]
+    pub refusals: Vec<Refusal>,
+    /// The snapshot afterwards, for a call that could have changed the workspace.
+    #[serde(default, skip_serializing_if = "Option::is_none")]
+    pub tree: Option<String>,
+    /// A targeted test that coldframe saw fail.
+    #[serde(default, skip_serializing_if = "Option::is_none")]
+    pub red: Option<Run>,
+    pub millis: u64,
+}

@@ -1,0 +1,202 @@
+//! The agent loop: a reply, its tool calls one by one, and the next reply.
+
+use std::collections::BTreeMap;
+
+use coldframe_floor::policy::Restrictions;
+use coldframe_floor::refusal::{Level, Next, Refusal, Token, quote};
+
+use super::drafting::more_restrictions;
+use super::{RESULT_SHARE, Stage, Task, Trees, extend};
+use crate::call::{Operation, Reply};
+use crate::evidence::{Run, look_at};
+use crate::prompts;
+use crate::tools::{Kit, Signal, Tool};
+use crate::transcript::{Transcript, clip};
+use crate::watch::{Advice, Step, Watch};
+use crate::{Effect, Observation, Outcome, Wait};
+
+#[derive(Debug, Clone, Default)]
+pub(super) struct Execution {
+    pub transcript: Transcript,
+    pub restrictions: Restrictions,
+    pub red: Option<Run>,
+    /// Set from the model's `finish` until the witness has spoken.
+    pub finishing: Option<Finish>,
+    /// How often each witness refusal has come.
+    pub repairs: BTreeMap<&'static str, u32>,
+    watch: Watch,
+}
+
+#[derive(Debug, Clone)]
+pub(super) struct Finish {
+    pub summary: String,
+    pub no_red_because: Option<String>,
+}
+
+impl Task {
+    fn kit(&self) -> Kit {
+        if self.review { Kit::Execute } else { Kit::Unreviewed }
+    }
+
+    pub(super) fn begin_execution(&mut self, tree: String) {
+        // A task that was changed in mid-run keeps its first snapshot, so the earlier work is judged too.
+        let start = self.trees.take().map_or_else(|| tree.clone(), |trees| trees.start);
+        self.trees = Some(Trees { start, latest: tree });
+        let restrictions = self.terms.restrictions();
+        self.stage = Stage::Executing(Box::new(Execution { restrictions, ..Execution::default() }));
+    }
+
+    pub(super) fn execution_effect(&self, execution: &Execution) -> Effect {
+        if execution.finishing.is_some() {
+            return Effect::Verify(self.claim(execution));
+        }
+        match execution.transcript.pending().map(|(position, call)| (position, self.kit().parse(call))) {
+            Some((_, Ok(Tool::Look(look)))) => Effect::Look(look),
+            Some((call, Ok(Tool::Act(act)))) => Effect::Act { call, act },
+            _ => {
+                let messages = execution.transcript.messages(self.execution_brief());
+                let tools = self.kit().specs(&self.settings.known_rules);
+                Effect::Call(self.request(Operation::Execute, prompts::EXECUTE, messages, tools))
+            }
+        }
+    }
+
+    fn execution_brief(&self) -> String {
+        let rank =
+            "Carry out the confirmed Prompt by the confirmed Plan. Both outrank the request's wording.";
+        self.surroundings(&self.terms.restrictions())
+            .with("request", [&self.request])
+            .with("requested_change", &self.terms.changes)
+            .with("confirmed_prompt", self.terms.prompt.iter().map(|prompt| &prompt.draft.text))
+            .with("confirmed_plan", self.terms.plan.iter().map(|plan| &plan.draft.text))
+            .with("tests_you_may_change", [self.may_edit().join("\n")])
+            .with("red_waived_because", self.confirmed_no_red_reason())
+            .with("user_said", &self.terms.said)
+            .with("goal", self.review.then_some(rank))
+            .with(
+                "goal",
+                self.is_report_only().then_some("Report only: give the whole report as finish's summary."),
+            )
+            .finish()
+    }
+
+    pub(super) fn take_execution_reply(&mut self, reply: Reply) {
+        self.spent.steps += 1;
+        let Some(turn) = self.usable(reply) else { return };
+        let summary = turn.calls.is_empty().then(|| turn.text.clone());
+        self.transcript().into_iter().for_each(|transcript| transcript.push(turn.clone()));
+        if let Some(summary) = summary {
+            self.finish(Finish { summary, no_red_because: None });
+        }
+    }
+
+    /// Answers the pending tool call if that takes no IO, and says whether it did.
+    pub(super) fn answer_execution_signal(&mut self) -> bool {
+        let kit = self.kit();
+        let Stage::Executing(execution) = &mut self.stage else { return false };
+        let Some((_, call)) = execution.transcript.pending().filter(|_| execution.finishing.is_none()) else {
+            return false;
+        };
+        let answer = match kit.parse(call) {
+            Ok(Tool::Signal(Signal::Restrict(more))) => more_restrictions(more, &self.settings.known_rules)
+                .map(|more| {
+                    extend(&mut execution.restrictions, &more);
+                    "In force for the rest of the task.".into()
+                }),
+            Ok(Tool::Signal(Signal::Finish { summary, no_red_because })) => {
+                self.finish(Finish { summary: summary.unwrap_or_default(), no_red_because });
+                return true;
+            }
+            Ok(Tool::Signal(Signal::Ask { question })) => {
+                self.pause = Some(Wait::Question { text: question });
+                return true;
+            }
+            Ok(Tool::Signal(Signal::GiveUp { reason })) => {
+                self.close(Outcome::GaveUp, reason);
+                return true;
+            }
+            Ok(_) => return false,
+            Err(mistake) => Err(mistake),
+        };
+        let failed = answer.is_err();
+        self.take_observation(Observation {
+            text: answer.unwrap_or_else(|mistake| mistake),
+            failed,
+            ..Observation::default()
+        });
+        true
+    }
+
+    pub(super) fn take_observation(&mut self, observation: Observation) {
+        observation.refusals.iter().for_each(|refusal| self.refuse(refusal));
+        if let (Some(trees), Some(tree)) = (&mut self.trees, &observation.tree) {
+            trees.latest.clone_from(tree);
+        }
+        let advice = self.watch_step(&observation);
+        let Observation { text, refusals, .. } = observation;
+        let mut parts = vec![clip(text, self.capacity() / RESULT_SHARE), self.ledger.fold(&refusals)];
+        if advice == Advice::Nudge {
+            let nudge = self.nudge();
+            self.refuse(&nudge);
+            parts.push(nudge.to_string());
+        }
+        parts.retain(|part| !part.is_empty());
+        self.transcript().into_iter().for_each(|transcript| transcript.answer(parts.join("\n")));
+        if let Stage::Drafting(drafting) = &mut self.stage {
+            drafting.looks += 1;
+        }
+        if advice == Advice::HandOver {
+            self.stop(self.hand_over());
+        }
+        self.count_repairs(refusals.iter().filter(|refusal| refusal.token() == Token::RedPasses));
+    }
+
+    fn watch_step(&mut self, Observation { text, failed, refusals, red, .. }: &Observation) -> Advice {
+        let (Stage::Executing(execution), Some(trees)) = (&mut self.stage, &self.trees) else {
+            return Advice::None;
+        };
+        // Only the first red is progress by itself; a later one must show something new.
+        let witnessed = red.is_some() && execution.red.is_none();
+        execution.red = red.clone().or(execution.red.take());
+        let action =
+            execution.transcript.pending().map(|(_, call)| format!("{} {}", call.name, call.arguments));
+        let observation =
+            refusals.iter().fold(text.clone(), |text, refusal| format!("{text}\n{}", refusal.token()));
+        let step = Step {
+            tree: &trees.latest,
+            action: &action.unwrap_or_default(),
+            observation: &observation,
+            failed: *failed || !refusals.is_empty(),
+            witnessed,
+        };
+        execution.watch.step(step).advice
+    }
+
+    /// The user has looked at the task, so the watch starts afresh.
+    pub(super) fn forgive_loop(&mut self) {
+        if let Stage::Executing(execution) = &mut self.stage {
+            execution.watch.reset();
+        }
+    }
+
+    fn nudge(&self) -> Refusal {
+        let red = match &self.stage {
+            Stage::Executing(execution) => execution.red.as_ref().map(|red| red.command.as_str()),
+            _ => None,
+        };
+        let say = "Look again at where things stand, then try a different approach, or call ask or give_up.";
+        let next = Next::agent(say, look_at(red.or(self.check())));
+        Refusal::new(
+            Token::DoomLoop,
+            "the last steps changed nothing and showed nothing new",
+            Level::Operator,
+            next,
+        )
+    }
+
+    fn hand_over(&self) -> Refusal {
+        let run = format!("coldframe resume {} --say 'Try a different approach.'", quote(&self.id));
+        let next = Next::operator("The work so far is kept. Give the agent a new direction.", run);
+        Refusal::new(Token::DoomLoop, "the agent made no progress after a nudge", Level::Operator, next)
+    }
+}

@@ -1,0 +1,406 @@
+//! The controller. It owns all of a task's state; the model supplies meaning and moves no stage.
+
+mod drafting;
+mod execution;
+mod input;
+mod verdict;
+
+use std::collections::BTreeMap;
+use std::mem;
+
+use coldframe_floor::policy::Restrictions;
+use coldframe_floor::refusal::Refusal;
+
+use self::drafting::Drafting;
+use self::execution::Execution;
+use self::input::Aside;
+use crate::call::{Failure, FailureKind, Message, Operation, Reply, Request, ToolSpec, Turn};
+use crate::evidence::Proof;
+use crate::ledger::Ledger;
+use crate::transcript::{self, Transcript};
+use crate::{
+    Artifact, Closure, Confirmed, Draft, Effect, Event, Notice, Opening, Outcome, Routing, Settings, Spent,
+    Survey, Wait, prompts,
+};
+
+/// Empty or truncated replies in a row that earn another try.
+const UNUSABLE_REPLIES: u32 = 2;
+/// Times that the context is halved for a model that holds less than policy says.
+const CONTEXT_HALVINGS: u32 = 3;
+/// One tool result takes at most this fraction of the context.
+const RESULT_SHARE: usize = 6;
+
+#[derive(Debug, Clone)]
+pub struct Task {
+    id: String,
+    request: String,
+    review: bool,
+    settings: Settings,
+    terms: Terms,
+    survey: Option<Survey>,
+    stage: Stage,
+    /// Holds the stage where it is until the user moves.
+    pause: Option<Wait>,
+    /// A model call about the user's last words, which leaves the stage where it is.
+    aside: Option<Aside>,
+    versions: BTreeMap<Artifact, u32>,
+    replies: BTreeMap<Operation, u32>,
+    unusable_replies: u32,
+    context_halvings: u32,
+    spent: Spent,
+    ledger: Ledger,
+    trees: Option<Trees>,
+    proof: Option<Proof>,
+    notices: Vec<Notice>,
+}
+
+/// What the user has said and confirmed since the request.
+#[derive(Debug, Clone, Default)]
+struct Terms {
+    changes: Vec<String>,
+    /// Approach remarks, which only the planner gets.
+    remarks: Vec<String>,
+    /// Answers and steers.
+    said: Vec<String>,
+    /// The user's own rewrite of each artifact, from which a later revision starts.
+    rewrites: BTreeMap<Artifact, String>,
+    prompt: Option<Confirmed>,
+    plan: Option<Confirmed>,
+}
+
+impl Terms {
+    /// The restrictions confirmed so far. A Plan's include its Prompt's.
+    fn restrictions(&self) -> Restrictions {
+        let latest = self.plan.as_ref().or(self.prompt.as_ref());
+        latest.map(|confirmed| confirmed.draft.restrictions.clone()).unwrap_or_default()
+    }
+}
+
+#[derive(Debug, Clone)]
+struct Trees {
+    start: String,
+    latest: String,
+}
+
+#[derive(Debug, Clone)]
+enum Stage {
+    Direct,
+    Drafting(Box<Drafting>),
+    Gate(Draft),
+    /// Confirmed, and waiting for the starting snapshot.
+    Ready,
+    Executing(Box<Execution>),
+    Closed(Closure),
+}
+
+/// An event that the task cannot take. The task is unchanged.
+#[derive(Debug, Clone, PartialEq, Eq, thiserror::Error)]
+pub enum Rejected {
+    #[error("the task has ended as {0}")]
+    Closed(Outcome),
+    #[error("the task is not at a gate")]
+    NotAtGate,
+    #[error("that is not the version now at the gate")]
+    StaleDraft,
+    #[error("the text is empty")]
+    EmptyText,
+    #[error("the event does not answer the effect that is due")]
+    OutOfTurn,
+}
+
+impl Task {
+    pub fn open(opening: Opening) -> Self {
+        let Opening { id, request, routing, review, settings } = opening;
+        let mut task = Self {
+            id,
+            request,
+            review,
+            settings,
+            terms: Terms::default(),
+            survey: None,
+            stage: Stage::Ready,
+            pause: None,
+            aside: None,
+            versions: BTreeMap::new(),
+            replies: BTreeMap::new(),
+            unusable_replies: 0,
+            context_halvings: 0,
+            spent: Spent::default(),
+            ledger: Ledger::default(),
+            trees: None,
+            proof: None,
+            notices: Vec::new(),
+        };
+        match routing {
+            Routing::Task if review => task.begin_draft(Artifact::Prompt, None),
+            Routing::Task => {}
+            Routing::Direct => task.stage = Stage::Direct,
+            Routing::Blocked { refusal } => {
+                task.refuse(&refusal);
+                task.close(Outcome::Refused, String::new());
+            }
+        }
+        task
+    }
+
+    /// The one effect that is due. It stays due until an event answers it.
+    pub fn next(&self) -> Effect {
+        if let Some(aside) = &self.aside {
+            return Effect::Call(self.aside_request(aside));
+        }
+        if let Some(wait) = &self.pause {
+            return Effect::Wait(wait.clone());
+        }
+        match &self.stage {
+            Stage::Direct => {
+                Effect::Call(self.one_shot(Operation::Answer, prompts::ANSWER, self.request.clone()))
+            }
+            Stage::Drafting(drafting) => self.drafting_effect(drafting),
+            Stage::Gate(draft) => Effect::Wait(Wait::Gate(draft.clone())),
+            Stage::Ready if self.survey.is_none() => Effect::Survey,
+            Stage::Ready => Effect::Begin,
+            Stage::Executing(execution) => self.execution_effect(execution),
+            Stage::Closed(closure) => Effect::Close(closure.clone()),
+        }
+    }
+
+    pub fn handle(&mut self, event: Event) -> Result<(), Rejected> {
+        match (self.next(), event) {
+            (Effect::Close(closure), _) => return Err(Rejected::Closed(closure.outcome)),
+            (_, Event::Configured(settings)) => self.settings = settings,
+            (Effect::Wait(_), Event::Input(input)) => self.take_input(input)?,
+            (Effect::Wait(_), _) => return Err(Rejected::OutOfTurn),
+            (_, Event::Interrupted) => self.halt(Wait::Interrupted),
+            (_, Event::Faulted { message, refusal }) => {
+                refusal.iter().for_each(|refusal| self.refuse(refusal));
+                self.halt(Wait::Fault { message });
+            }
+            (Effect::Survey, Event::Surveyed(survey)) => self.survey = Some(survey),
+            (Effect::Call(request), Event::Replied { reply, millis }) => {
+                self.spent.millis += millis;
+                self.take_reply(request.operation, reply);
+            }
+            (Effect::Call(request), Event::CallFailed(failure)) => {
+                self.take_failure(request.operation, failure)
+            }
+            (Effect::Begin, Event::Began { tree }) => self.begin_execution(tree),
+            (Effect::Look(_) | Effect::Act { .. }, Event::Observed(observation)) => {
+                self.spent.millis += observation.millis;
+                self.take_observation(observation);
+            }
+            (Effect::Verify(claim), Event::Verified { verification, millis }) => {
+                self.spent.millis += millis;
+                self.judge(claim, verification);
+            }
+            _ => return Err(Rejected::OutOfTurn),
+        }
+        self.settle();
+        Ok(())
+    }
+
+    /// Does all that needs nothing from the world, so that [`Self::next`] only has to read.
+    fn settle(&mut self) {
+        while self.pause.is_none() && (self.answer_drafting_signal() || self.answer_execution_signal()) {}
+        if self.pause.is_some() || self.aside.is_some() {
+            return;
+        }
+        let Effect::Call(request) = self.next() else { return };
+        if let Some(refusal) = self.settings.budget.refuse(self.spent, &self.id) {
+            return self.stop(refusal);
+        }
+        let fixed = transcript::weight(&(&request.system, &request.tools, request.messages.first()));
+        let capacity = self.capacity();
+        // A quarter is left for the reply.
+        let room = (capacity * 3 / 4).saturating_sub(fixed).max(capacity / 4);
+        if self.transcript().is_some_and(|transcript| transcript.compact(room)) {
+            self.ledger.forget_context();
+        }
+    }
+
+    fn take_reply(&mut self, operation: Operation, reply: Reply) {
+        *self.replies.entry(operation).or_default() += 1;
+        self.spent.calls += 1;
+        self.spent.usage += reply.usage;
+        match operation {
+            _ if self.aside.is_some() => self.finish_aside(&reply.turn.text),
+            Operation::Compare => self.take_comparison(Some(&reply.turn.text)),
+            Operation::Prompt | Operation::Plan => self.take_draft_reply(reply),
+            Operation::Execute => self.take_execution_reply(reply),
+            Operation::Answer | Operation::Classify if reply.turn.text.trim().is_empty() => {
+                self.halt(Wait::Fault { message: "the model's reply was empty".into() });
+            }
+            Operation::Answer | Operation::Classify => self.close(Outcome::Answered, reply.turn.text),
+        }
+    }
+
+    fn take_failure(&mut self, operation: Operation, failure: Failure) {
+        match failure.kind {
+            FailureKind::Interrupted => self.halt(Wait::Interrupted),
+            _ if self.aside.is_some() => self.fail_aside(failure.message),
+            _ if operation == Operation::Compare => self.take_comparison(None),
+            FailureKind::ContextFull if self.context_halvings < CONTEXT_HALVINGS => {
+                self.context_halvings += 1
+            }
+            _ => self.halt(Wait::Fault { message: failure.message }),
+        }
+    }
+
+    /// Passes a reply that can be acted on. An empty or truncated one is set aside, and the model is asked again.
+    fn usable(&mut self, reply: Reply) -> Option<Turn> {
+        let (fault, remedy) = if reply.truncated {
+            (
+                "cut off at its output limit",
+                "That reply hit the output limit, so none of it was used. Send a shorter one.",
+            )
+        } else if reply.turn.text.trim().is_empty() && reply.turn.calls.is_empty() {
+            ("empty", "That reply was empty. Carry on from where you were.")
+        } else {
+            self.unusable_replies = 0;
+            return Some(reply.turn);
+        };
+        self.unusable_replies += 1;
+        if let Some(transcript) = self.transcript() {
+            transcript.push(Turn { text: format!("[{fault}]"), ..Default::default() });
+            transcript.answer(remedy.into());
+        }
+        if self.unusable_replies > UNUSABLE_REPLIES {
+            let times = mem::take(&mut self.unusable_replies);
+            self.halt(Wait::Fault {
+                message: format!("the model's reply was {fault} {times} times in a row"),
+            });
+        }
+        None
+    }
+
+    /// Pauses for a fault or an interruption. A revision that was under way gives way to the old version.
+    fn halt(&mut self, wait: Wait) {
+        self.aside = None;
+        self.abandon_revision();
+        self.pause = Some(wait);
+    }
+
+    /// Hands the task to the user over a loop or a budget.
+    fn stop(&mut self, refusal: Refusal) {
+        self.ledger.note(&refusal);
+        self.pause = Some(Wait::Stopped { refusal });
+    }
+
+    fn close(&mut self, outcome: Outcome, summary: String) {
+        self.pause = None;
+        self.stage = Stage::Closed(Closure { outcome, summary, successor: None });
+    }
+
+    fn refuse(&mut self, refusal: &Refusal) {
+        if self.ledger.note(refusal) {
+            self.notices.push(Notice::Refusal(refusal.clone()));
+        }
+    }
+
+    fn note(&mut self, text: impl Into<String>) {
+        self.notices.push(Notice::Note(text.into()));
+    }
+
+    fn transcript(&mut self) -> Option<&mut Transcript> {
+        match &mut self.stage {
+            Stage::Drafting(drafting) => Some(&mut drafting.transcript),
+            Stage::Executing(execution) => Some(&mut execution.transcript),
+            _ => None,
+        }
+    }
+
+    fn capacity(&self) -> usize {
+        transcript::capacity(self.settings.context_tokens) >> self.context_halvings
+    }
+
+    fn request(
+        &self,
+        operation: Operation,
+        system: &str,
+        messages: Vec<Message>,
+        tools: Vec<ToolSpec>,
+    ) -> Request {
+        let index = self.replies.get(&operation).copied().unwrap_or_default();
+        Request { operation, index, system: system.into(), messages, tools }
+    }
+
+    fn one_shot(&self, operation: Operation, system: &str, text: String) -> Request {
+        self.request(operation, system, vec![Message::User { text }], Vec::new())
+    }
+
+    /// What happened since the last call that the user should see.
+    pub fn take_notices(&mut self) -> Vec<Notice> {
+        mem::take(&mut self.notices)
+    }
+
+    pub fn id(&self) -> &str {
+        &self.id
+    }
+
+    pub fn user_request(&self) -> &str {
+        &self.request
+    }
+
+    pub fn settings(&self) -> &Settings {
+        &self.settings
+    }
+
+    pub fn survey(&self) -> Option<&Survey> {
+        self.survey.as_ref()
+    }
+
+    pub fn confirmed(&self, artifact: Artifact) -> Option<&Confirmed> {
+        match artifact {
+            Artifact::Prompt => self.terms.prompt.as_ref(),
+            Artifact::Plan => self.terms.plan.as_ref(),
+        }
+    }
+
+    /// The draft that a confirmation would bind.
+    pub fn gate(&self) -> Option<&Draft> {
+        match &self.stage {
+            Stage::Gate(draft) => Some(draft),
+            _ => None,
+        }
+    }
+
+    /// What the jail must enforce beyond policy: the confirmed exclusions, and the agent's own since.
+    /// `None` for as long as the task may not write at all.
+    pub fn restrictions(&self) -> Option<Restrictions> {
+        match &self.stage {
+            Stage::Ready => Some(self.terms.restrictions()),
+            Stage::Executing(execution) => Some(execution.restrictions.clone()),
+            _ => None,
+        }
+    }
+
+    pub fn spent(&self) -> Spent {
+        self.spent
+    }
+
+    /// Each distinct refusal so far.
+    pub fn refusals(&self) -> impl Iterator<Item = &Refusal> {
+        self.ledger.refusals()
+    }
+
+    /// The snapshots from before execution and after its latest step.
+    pub fn trees(&self) -> Option<(&str, &str)> {
+        self.trees.as_ref().map(|trees| (&*trees.start, &*trees.latest))
+    }
+
+    /// The latest verification, whether or not it held.
+    pub fn proof(&self) -> Option<&Proof> {
+        self.proof.as_ref()
+    }
+}
+
+/// Adds what is new in `more`.
+fn extend(restrictions: &mut Restrictions, more: &Restrictions) {
+    let Restrictions { paths, commands, rules } = restrictions;
+    for (held, added) in [(paths, &more.paths), (commands, &more.commands), (rules, &more.rules)] {
+        for item in added {
+            if !held.contains(item) {
+                held.push(item.clone());
+            }
+        }
+    }
+}

@@ -1,0 +1,127 @@
+//! The turns of one operation, kept inside the model's context.
+
+use std::collections::VecDeque;
+
+use crate::call::{Message, ToolCall, Turn};
+
+/// Code and logs run to about three bytes a token; prose is cheaper, so this errs on the safe side.
+const BYTES_PER_TOKEN: u64 = 3;
+/// What a provider's framing adds to each message.
+const MESSAGE_OVERHEAD: usize = 100;
+const DIGEST_LINES: usize = 30;
+const DIGEST_LINE_BYTES: usize = 160;
+
+/// The bytes that a context of so many tokens holds.
+pub(crate) fn capacity(tokens: u64) -> usize {
+    usize::try_from(tokens.saturating_mul(BYTES_PER_TOKEN)).unwrap_or(usize::MAX)
+}
+
+#[derive(Debug, Clone, Default)]
+pub(crate) struct Transcript {
+    exchanges: VecDeque<Exchange>,
+    /// One line for each of the latest calls that compaction dropped.
+    digest: VecDeque<String>,
+    dropped: usize,
+}
+
+/// One reply with all that answered it. Compaction drops these whole, so no call loses its result.
+#[derive(Debug, Clone)]
+struct Exchange {
+    turn: Turn,
+    results: Vec<String>,
+    /// Words from coldframe or the user that follow the results.
+    notes: Vec<String>,
+    bytes: usize,
+}
+
+impl Transcript {
+    pub fn push(&mut self, turn: Turn) {
+        let bytes = weight(&turn);
+        self.exchanges.push_back(Exchange { turn, results: Vec::new(), notes: Vec::new(), bytes });
+    }
+
+    /// The first call of the last reply that has no result yet, and its position.
+    pub fn pending(&self) -> Option<(usize, &ToolCall)> {
+        let last = self.exchanges.back()?;
+        Some((last.results.len(), last.turn.calls.get(last.results.len())?))
+    }
+
+    /// Answers the pending call, or the reply itself when it made none.
+    pub fn answer(&mut self, text: String) {
+        let pending = self.pending().is_some();
+        let Some(last) = self.exchanges.back_mut() else { return };
+        last.bytes += weight(&text);
+        if pending { &mut last.results } else { &mut last.notes }.push(text);
+    }
+
+    /// Answers every pending call with the same text.
+    pub fn skip_pending(&mut self, why: &str) {
+        while self.pending().is_some() {
+            self.answer(why.into());
+        }
+    }
+
+    /// Once over `limit` bytes, drops the oldest exchanges down to half of it. Dropping many at once keeps
+    /// the provider's prompt cache useful in between. Says whether anything was dropped.
+    pub fn compact(&mut self, limit: usize) -> bool {
+        let limit = limit.saturating_sub(DIGEST_LINES * DIGEST_LINE_BYTES);
+        let mut bytes: usize = self.exchanges.iter().map(|exchange| exchange.bytes).sum();
+        if bytes <= limit {
+            return false;
+        }
+        while bytes > limit || (bytes > limit / 2 && self.exchanges.len() > 1) {
+            let Some(oldest) = self.exchanges.pop_front() else { break };
+            bytes -= oldest.bytes;
+            self.dropped += 1;
+            for (call, result) in oldest.turn.calls.iter().zip(&oldest.results) {
+                let outcome = result.lines().next_back().unwrap_or_default();
+                self.digest.push_back(format!(
+                    "{} {} -> {}",
+                    call.name,
+                    head(&call.arguments, 90),
+                    head(outcome, 50)
+                ));
+            }
+        }
+        self.digest.drain(..self.digest.len().saturating_sub(DIGEST_LINES));
+        true
+    }
+
+    pub fn messages(&self, mut brief: String) -> Vec<Message> {
+        if self.dropped > 0 {
+            let digest = Vec::from(self.digest.clone()).join("\n");
+            brief += &format!("<earlier_steps count=\"{}\">\n{digest}\n</earlier_steps>\n", self.dropped);
+        }
+        let mut messages = vec![Message::User { text: brief }];
+        for Exchange { turn, results, notes, .. } in &self.exchanges {
+            messages.push(Message::Assistant(turn.clone()));
+            messages.extend(turn.calls.iter().zip(results).map(|(call, text)| Message::Tool {
+                call_id: call.id.clone(),
+                name: call.name.clone(),
+                text: text.clone(),
+            }));
+            if !notes.is_empty() {
+                messages.push(Message::User { text: notes.join("\n\n") });
+            }
+        }
+        messages
+    }
+}
+
+/// The bytes that a value takes in a request.
+pub(crate) fn weight(value: &impl serde::Serialize) -> usize {
+    serde_json::to_vec(value).expect("protocol types have only string keys").len() + MESSAGE_OVERHEAD
+}
+
+fn head(text: &str, bytes: usize) -> &str {
+    &text[..text.floor_char_boundary(bytes)]
+}
+
+/// Cuts text to its head and tail, which is where commands say what matters.
+pub(crate) fn clip(text: String, bytes: usize) -> String {
+    if text.len() <= bytes {
+        return text;
+    }
+    let tail = &text[text.ceil_char_boundary(text.len() - bytes / 2)..];
+    format!("{}\n[{} bytes left out]\n{tail}", head(&text, bytes / 2), text.len() - bytes)
+}

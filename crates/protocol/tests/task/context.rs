@@ -1,0 +1,63 @@
+use coldframe_floor::refusal::Token;
+use coldframe_protocol::call::FailureKind;
+use coldframe_protocol::{Event, Observation, Record, Tracer};
+use serde_json::json;
+
+use crate::world::{PLAN, PROMPT, World, refusal};
+
+/// Output that the loop watch sees as new.
+fn output(step: usize, bytes: usize) -> String {
+    let word: String = format!("{step:03}").bytes().map(|digit| char::from(digit - b'0' + b'g')).collect();
+    format!("\"{word}\" é\n").repeat(bytes / 9)
+}
+
+fn request_bytes(world: &World) -> usize {
+    serde_json::to_vec(&world.request()).unwrap().len()
+}
+
+#[test]
+fn five_hundred_steps_stay_inside_the_context_with_both_artifacts_whole() {
+    let mut world = World::executing();
+    for step in 0..500 {
+        world.shell("cat next", &output(step, if step % 50 == 0 { 1_000_000 } else { 4_000 }));
+        assert!(request_bytes(&world) <= 32_000 * 3, "step {step}: {} bytes", request_bytes(&world));
+        assert!(world.context().contains(PROMPT) && world.context().contains(PLAN));
+        assert!(world.last_message().ends_with(&output(step, 9)), "step {step} lost its own result");
+    }
+}
+
+#[test]
+fn a_full_context_is_compacted_and_tried_again() {
+    let mut world = World::executing();
+    (0..12).for_each(|step| _ = world.shell("cat next", &output(step, 3_000)));
+    let before = request_bytes(&world);
+    assert!(request_bytes(world.fail(FailureKind::ContextFull)) < before / 2);
+}
+
+#[test]
+fn a_repeated_refusal_folds_into_one_line_with_a_count() {
+    let mut world = World::executing();
+    let mut refuse = |times| {
+        let refusals = vec![refusal(Token::OutOfTreeWrite, "/opt/notes"); times];
+        let observed = Event::Observed(Observation { refusals, ..Observation::default() });
+        world.call("shell", json!({"command": "x"})).handle(observed).last_message()
+    };
+    assert_eq!(refuse(1).lines().last(), Some("next: true"));
+    assert_eq!(refuse(3), "OUT_OF_TREE_WRITE \"/opt/notes\": 4 times now; its next action stands");
+}
+
+#[test]
+fn traces_rebuild_every_request_and_hold_each_message_once() {
+    let (mut world, mut tracer, mut messages) = (World::executing(), Tracer::default(), Vec::new());
+    for step in 0..5 {
+        let Record::Call(trace) = tracer.record(&world.task.next()) else { panic!() };
+        assert_eq!(
+            (trace.system.is_some(), trace.messages.len()),
+            if step == 0 { (true, 1) } else { (false, 2) }
+        );
+        messages.truncate(trace.kept);
+        messages.extend(trace.messages);
+        assert_eq!(messages, world.request().messages);
+        world.shell("cat next", &output(step, 9));
+    }
+}

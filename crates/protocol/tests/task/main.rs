@@ -1,0 +1,7 @@
+//! The state machine, driven through a simulated world.
+
+mod context;
+mod execution;
+mod gates;
+mod random;
+mod world;
