@@ -1,0 +1,157 @@
+//! Gives a command a terminal of the jail's own, and relays it to the user's.
+//!
+//! The user's terminal never enters the jail, so nothing inside can type into it or keep reading it.
+
+use std::io;
+use std::os::fd::{AsFd, BorrowedFd, OwnedFd};
+
+use rustix::event::{PollFd, PollFlags, Timespec};
+use rustix::fs::{FileType, OFlags, fstat};
+use rustix::io::{read, write};
+use rustix::process::getpgrp;
+use rustix::pty::{OpenptFlags, ioctl_tiocgptpeer, unlockpt};
+use rustix::stdio::{stderr, stdin, stdout};
+use rustix::termios::{
+    LocalModes, OptionalActions, SpecialCodeIndex, Termios, isatty, tcgetattr, tcgetpgrp, tcgetwinsize,
+    tcsetattr, tcsetwinsize,
+};
+
+use super::streams::write_all;
+use crate::Tree;
+
+/// More than a terminal's buffers hold, in chunks.
+const MOST_CHUNKS_LEFT: usize = 64;
+const CHUNK: usize = 4096;
+
+pub(super) struct Terminal {
+    keyboard: BorrowedFd<'static>,
+    screen: BorrowedFd<'static>,
+    master: OwnedFd,
+    inner: OwnedFd,
+    /// In a pipeline a neighbour may want the keyboard, so it is taken only when the command changes these.
+    shared_while: Option<LocalModes>,
+    /// The user's own modes, while their terminal is raw.
+    saved: Option<Termios>,
+    typed: Vec<u8>,
+    hung_up: bool,
+}
+
+impl Terminal {
+    /// `None` when no standard stream is a terminal.
+    pub(super) fn open(tree: &Tree) -> io::Result<Option<Self>> {
+        let Some(screen) = [stdout(), stderr(), stdin()].into_iter().find(|stream| isatty(stream)) else {
+            return Ok(None);
+        };
+        let keyboard = if isatty(stdin()) { stdin() } else { screen };
+        let master = tree.open("/dev/ptmx".as_ref(), OFlags::RDWR | OFlags::NOCTTY | OFlags::NONBLOCK)?;
+        unlockpt(&master)?;
+        let inner =
+            ioctl_tiocgptpeer(&master, OpenptFlags::RDWR | OpenptFlags::NOCTTY | OpenptFlags::CLOEXEC)?;
+        let output = FileType::from_raw_mode(fstat(stdout())?.st_mode);
+        let is_shared = !isatty(stdin()) || output.is_fifo() || output.is_socket();
+        let mut modes = tcgetattr(keyboard)?;
+        if is_shared && isatty(stdin()) {
+            // The user's terminal goes on echoing.
+            modes.local_modes.remove(LocalModes::ECHO);
+        }
+        tcsetattr(&inner, OptionalActions::Now, &modes)?;
+        let shared_while = is_shared.then_some(modes.local_modes);
+        let mut terminal = Self {
+            keyboard,
+            screen,
+            master,
+            inner,
+            shared_while,
+            saved: None,
+            typed: Vec::new(),
+            hung_up: false,
+        };
+        terminal.copy_size();
+        terminal.follow_modes();
+        Ok(Some(terminal))
+    }
+
+    pub(super) fn inner(&self) -> BorrowedFd<'_> {
+        self.inner.as_fd()
+    }
+
+    pub(super) fn copy_size(&self) {
+        let _ = tcgetwinsize(self.screen).and_then(|size| tcsetwinsize(&self.master, size));
+    }
+
+    /// Makes the user's terminal raw when the inner one should be the one that edits, echoes and signals.
+    pub(super) fn follow_modes(&mut self) {
+        let is_unchanged = |modes| tcgetattr(&self.inner).is_ok_and(|now| now.local_modes == modes);
+        if self.saved.is_some() || !self.is_foreground() || self.shared_while.is_some_and(is_unchanged) {
+            return;
+        }
+        let Ok(modes) = tcgetattr(self.keyboard) else { return };
+        let mut raw = modes.clone();
+        raw.make_raw();
+        self.saved = tcsetattr(self.keyboard, OptionalActions::Now, &raw).ok().map(|()| modes);
+        self.copy_size();
+    }
+
+    fn is_foreground(&self) -> bool {
+        tcgetpgrp(self.keyboard).ok().is_none_or(|group| group == getpgrp())
+    }
+
+    /// Whole lines go to a command that reads a shared terminal, until a pager or the like takes it over.
+    fn reads_keyboard(&self) -> bool {
+        let is_line_mode =
+            || tcgetattr(stdin()).is_ok_and(|modes| modes.local_modes.contains(LocalModes::ICANON));
+        !self.hung_up
+            && self.typed.is_empty()
+            && (self.saved.is_some() || self.is_foreground() && is_line_mode())
+    }
+
+    /// The inner terminal and then, if it is ours to read, the keyboard.
+    pub(super) fn interests(&self) -> impl Iterator<Item = PollFd<'_>> {
+        let room = if self.typed.is_empty() { PollFlags::empty() } else { PollFlags::OUT };
+        let keyboard = self.reads_keyboard().then(|| PollFd::from_borrowed_fd(self.keyboard, PollFlags::IN));
+        [PollFd::new(&self.master, PollFlags::IN | room)].into_iter().chain(keyboard)
+    }
+
+    /// No event tells of a change of modes, or of a move to the foreground.
+    pub(super) fn patience(&self) -> Option<&'static Timespec> {
+        self.saved.is_none().then_some(&Timespec { tv_sec: 0, tv_nsec: 50_000_000 })
+    }
+
+    pub(super) fn relay(&mut self, key_pressed: bool) {
+        self.show();
+        if key_pressed && self.reads_keyboard() {
+            let mut buffer = [0; CHUNK];
+            match (read(self.keyboard, &mut buffer), tcgetattr(self.keyboard)) {
+                (Ok(length @ 1..), _) => self.typed.extend(&buffer[..length]),
+                (Ok(0), Ok(modes)) => self.typed.push(modes.special_codes[SpecialCodeIndex::VEOF]),
+                (Err(rustix::io::Errno::AGAIN | rustix::io::Errno::INTR), _) => {}
+                _ => self.hung_up = true,
+            }
+        }
+        if !self.typed.is_empty() {
+            self.typed.drain(..write(&self.master, &self.typed).unwrap_or(0));
+        }
+    }
+
+    /// Whether there was anything to show.
+    fn show(&self) -> bool {
+        let mut buffer = [0; CHUNK];
+        let length = read(&self.master, &mut buffer).unwrap_or(0);
+        let _ = write_all(self.screen, &buffer[..length]);
+        length > 0
+    }
+
+    /// Shows what is left, and gives the user's terminal back as it was.
+    pub(super) fn release(&mut self) {
+        (0..MOST_CHUNKS_LEFT).take_while(|_| self.show()).for_each(drop);
+        if let Some(modes) = self.saved.take() {
+            let _ = tcsetattr(self.keyboard, OptionalActions::Drain, &modes);
+        }
+    }
+}
+
+impl Drop for Terminal {
+    fn drop(&mut self) {
+        self.release();
+    }
+}

@@ -1,0 +1,181 @@
+//! The caller's side of a jail.
+
+use std::ffi::OsString;
+use std::io;
+use std::net::SocketAddr;
+use std::os::fd::{AsFd, AsRawFd, BorrowedFd, OwnedFd};
+use std::os::unix::net::UnixListener;
+use std::path::Path;
+use std::sync::Arc;
+use std::thread;
+
+use rustix::fs::{AtFlags, Mode, OFlags, StatxAttributes, StatxFlags, statx};
+use rustix::io::{Errno, retry_on_intr};
+use rustix::process::{WaitOptions, getegid, geteuid, waitpid};
+use serde::{Deserialize, Serialize};
+
+use crate::error::{During, Step};
+use crate::init::{self, Identity};
+use crate::observer::{Observer, Tree, is_read_only};
+use crate::process::Line;
+use crate::wire::{Channel, Confined, Privileged};
+use crate::{Cover, Error, Kernel, Plan, Process, Watcher, sys};
+
+/// How a running jail holds its bounds, and whether it can explain refusals.
+#[derive(Debug, Clone, Copy, Serialize, Deserialize)]
+pub struct Enforcement {
+    pub processes: Limiter,
+    pub memory: Limiter,
+    /// False under a supervisor that already has a seccomp listener: the floor holds, but no [`Watcher`] is
+    /// called.
+    pub observed: bool,
+}
+
+#[derive(Debug, Clone, Copy, PartialEq, Eq, Serialize, Deserialize)]
+pub enum Limiter {
+    Cgroup,
+    ResourceLimit,
+    /// Init measures five times a second, and kills what is over.
+    Watchdog,
+    Nothing,
+}
+
+/// A live jail. Dropping it, or the caller's death, ends every process inside.
+#[derive(Debug)]
+pub struct Jail {
+    privileged: Line,
+    launcher: Arc<Line>,
+    tree: Arc<Tree>,
+    kernel: Kernel,
+    enforcement: Enforcement,
+}
+
+impl Jail {
+    pub fn start(plan: Plan, watcher: Arc<dyn Watcher>) -> Result<Self, Error> {
+        Self::start_on(Kernel::running(), plan, watcher)
+    }
+
+    pub(crate) fn start_on(kernel: Kernel, mut plan: Plan, watcher: Arc<dyn Watcher>) -> Result<Self, Error> {
+        plan.covers.extend(kernel.reachable_sockets().into_iter().map(Cover::Hidden));
+        let identity = Identity { user: geteuid(), group: getegid() };
+        let (privileged, for_init) = Channel::pair().during(Step::Init)?;
+        let (launcher, for_launcher) = Channel::pair().during(Step::Init)?;
+        let keep = [&for_init, &for_launcher].map(|channel| channel.as_fd().as_raw_fd());
+        let init = move || init::run(&plan, kernel, identity, &for_init, &for_launcher);
+        let pid = sys::fork_init(keep, init).during(Step::Namespaces)?;
+
+        let (hand_over, handed) = std::sync::mpsc::sync_channel::<Observer>(1);
+        let attend = move || {
+            handed.into_iter().for_each(Observer::run);
+            let _ = retry_on_intr(|| waitpid(Some(pid), WaitOptions::empty()));
+        };
+        thread::Builder::new().name("observer".into()).spawn(attend).during(Step::Init)?;
+
+        let (ready, descriptors) = launcher.receive::<Result<Enforcement, Error>>().during(Step::Init)?;
+        let enforcement = ready?;
+        let mut descriptors = descriptors.into_iter();
+        let tree = Arc::new(Tree::new(descriptors.next().ok_or(Errno::MFILE).during(Step::Init)?));
+        if let Some(listener) = descriptors.next() {
+            hand_over
+                .send(Observer { listener, tree: tree.clone(), init: pid, watcher })
+                .during(Step::Init)?;
+        }
+        let (privileged, launcher) = (Line::new(privileged), Arc::new(Line::new(launcher)));
+        Ok(Self { privileged, launcher, tree, kernel, enforcement })
+    }
+
+    pub fn enforcement(&self) -> Enforcement {
+        self.enforcement
+    }
+
+    /// Starts a command in a session of its own. The streams must not be files on the host, whose modes the
+    /// command could change through them: use pipes, or files from [`Self::open`].
+    pub fn spawn(&self, argv: &[OsString], streams: [BorrowedFd; 3]) -> io::Result<Process> {
+        self.launch(argv, false, &streams)
+    }
+
+    pub(crate) fn launch(
+        &self,
+        argv: &[OsString],
+        attached: bool,
+        streams: &[BorrowedFd],
+    ) -> io::Result<Process> {
+        let (changes, far_end) = Channel::pair()?;
+        let request = Confined::Spawn { argv: argv.to_vec(), attached };
+        let command = self.launcher.call(&request, &[&[far_end.as_fd()], streams].concat())?.number;
+        Ok(Process { command, changes, launcher: self.launcher.clone() })
+    }
+
+    /// Opens a path as a command would, but never in `/proc`, and without waiting on a FIFO.
+    pub fn open(&self, path: &Path, flags: OFlags, mode: Mode) -> io::Result<OwnedFd> {
+        let request = Confined::Open { path: path.into(), flags: flags.bits(), mode: mode.bits() };
+        self.launcher.call(&request, &[])?.into_descriptor()
+    }
+
+    pub fn create_dir_all(&self, path: &Path) -> io::Result<()> {
+        self.launcher.call(&Confined::CreateFolders(path.into()), &[]).map(drop)
+    }
+
+    /// The jail's paths and mounts, from outside.
+    pub fn tree(&self) -> &Tree {
+        &self.tree
+    }
+
+    /// A Unix socket that commands can connect to at `path`.
+    pub fn listen_unix(&self, path: &Path) -> io::Result<UnixListener> {
+        self.launcher.call(&Confined::Listen(path.into()), &[])?.into_descriptor().map(UnixListener::from)
+    }
+
+    /// A TCP listener (`stream`) or a UDP socket, bound to `address` in the jail's network.
+    pub fn bind(&self, stream: bool, address: SocketAddr) -> io::Result<OwnedFd> {
+        self.privileged.call(&Privileged::Socket { stream, address, bind: true }, &[])?.into_descriptor()
+    }
+
+    /// A TCP connection to `address` in the jail's network.
+    pub fn connect(&self, address: SocketAddr) -> io::Result<std::net::TcpStream> {
+        let request = Privileged::Socket { stream: true, address, bind: false };
+        let socket = self.privileged.call(&request, &[])?.into_descriptor()?;
+        rustix::net::connect(&socket, &address)?;
+        Ok(socket.into())
+    }
+
+    /// Adds whichever of `covers` are not in place. The kernel drops a cover when the host replaces the file
+    /// beneath it, so call this before each command.
+    pub fn cover(&self, mut covers: Vec<Cover>) -> io::Result<()> {
+        covers.extend(self.kernel.reachable_sockets().into_iter().map(Cover::Hidden));
+        covers.retain(|cover| self.lacks(cover));
+        if covers.is_empty() {
+            return Ok(());
+        }
+        self.privileged.call(&Privileged::Cover(covers), &[]).map(drop)
+    }
+
+    fn lacks(&self, cover: &Cover) -> bool {
+        let entry = match self.tree.open(cover.path(), OFlags::PATH | OFlags::NOFOLLOW) {
+            Ok(entry) => entry,
+            Err(errno) => return !init::is_absence(errno),
+        };
+        let Ok(found) = statx(&entry, "", AtFlags::EMPTY_PATH, StatxFlags::empty()) else { return true };
+        let is_mounted = found.stx_attributes.contains(StatxAttributes::MOUNT_ROOT);
+        let is_ours = || self.tree.is_cover(&found);
+        match cover {
+            Cover::Pinned(_) => !is_mounted,
+            Cover::ReadOnly(_) => !is_read_only(&entry),
+            Cover::Hidden(_) => !is_ours(),
+            Cover::Masked(path, content) => !is_ours() || self.tree.read(path).as_ref() != Some(content),
+        }
+    }
+
+    /// Ends every process inside and waits for that, but not for the kernel to take the namespaces apart.
+    pub fn close(&self) {
+        self.privileged.channel.hang_up();
+        self.launcher.channel.hang_up();
+        self.launcher.wait_for_hang_up();
+    }
+}
+
+impl Drop for Jail {
+    fn drop(&mut self) {
+        self.close();
+    }
+}

@@ -1,0 +1,45 @@
+//! What the running kernel offers.
+
+use std::ffi::OsStr;
+use std::fs;
+use std::os::unix::ffi::OsStrExt;
+use std::os::unix::fs::FileTypeExt;
+use std::path::{Path, PathBuf};
+
+use crate::sys;
+
+#[derive(Debug, Clone, Copy)]
+pub struct Kernel {
+    /// Zero when Landlock is missing or switched off.
+    pub landlock_abi: i32,
+}
+
+impl Kernel {
+    pub fn running() -> Self {
+        Self { landlock_abi: sys::landlock_abi() }
+    }
+
+    /// Whether Landlock stops connections to the host's Unix sockets. Otherwise the jail hides them.
+    pub fn guards_unix_sockets(self) -> bool {
+        self.landlock_abi >= 9
+    }
+
+    /// The host's Unix sockets that this kernel would let a jail connect to.
+    pub(crate) fn reachable_sockets(self) -> Vec<PathBuf> {
+        if self.guards_unix_sockets() {
+            return Vec::new();
+        }
+        let table = fs::read("/proc/net/unix").unwrap_or_default();
+        let mut paths: Vec<_> = table.split(|&byte| byte == b'\n').filter_map(bound_path).collect();
+        paths.sort_unstable();
+        paths.dedup();
+        let is_socket = |path: &PathBuf| path.metadata().is_ok_and(|found| found.file_type().is_socket());
+        paths.iter().filter_map(|path| path.canonicalize().ok()).filter(is_socket).collect()
+    }
+}
+
+/// The last column of a line of `/proc/net/unix`, when it is an absolute path.
+fn bound_path(line: &[u8]) -> Option<&Path> {
+    let start = line.iter().position(|&byte| byte == b'/')?;
+    (!line[..start].contains(&b'@')).then(|| Path::new(OsStr::from_bytes(&line[start..])))
+}

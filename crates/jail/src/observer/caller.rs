@@ -1,0 +1,89 @@
+//! Reads the arguments of a thread that waits in a system call. Whatever cannot be read is `None`.
+
+use std::ffi::{OsStr, OsString};
+use std::fs;
+use std::os::unix::ffi::{OsStrExt, OsStringExt};
+use std::path::{Path, PathBuf};
+
+use super::calls::Operand;
+use crate::sys;
+
+/// Reads stop at these boundaries, since the next page may be unmapped.
+const CHUNK: u64 = 512;
+const LONGEST_STRING: usize = 128 << 10;
+const MOST_ARGUMENTS: u64 = 4096;
+
+pub(super) struct Caller {
+    pub(super) thread: u32,
+    pub(super) arguments: [u64; 6],
+}
+
+impl Caller {
+    /// The absolute path, as the jail sees it.
+    pub(super) fn path(&self, operand: Operand) -> Option<PathBuf> {
+        let name = PathBuf::from(self.string(self.arguments[operand.name])?);
+        self.resolve(name, operand.folder.map_or(libc::AT_FDCWD, |place| self.arguments[place] as i32))
+    }
+
+    fn resolve(&self, name: PathBuf, folder: i32) -> Option<PathBuf> {
+        if let Ok(rest) = name.strip_prefix("/proc/self") {
+            // These links mean something else to the observer.
+            let link: PathBuf = rest.iter().take(if rest.starts_with("fd") { 2 } else { 1 }).collect();
+            return Some(self.link(&link)?.iter().chain(rest.strip_prefix(&link).ok()?).collect());
+        }
+        if name.is_absolute() {
+            return Some(name);
+        }
+        let base = if folder == libc::AT_FDCWD {
+            self.directory()
+        } else {
+            self.link(format!("fd/{folder}").as_ref())
+        }?;
+        Some(if name.as_os_str().is_empty() { base } else { base.join(name) })
+    }
+
+    pub(super) fn directory(&self) -> Option<PathBuf> {
+        self.link("cwd".as_ref())
+    }
+
+    fn link(&self, name: &Path) -> Option<PathBuf> {
+        fs::read_link(Path::new(&format!("/proc/{}", self.thread)).join(name))
+            .ok()
+            .filter(|path| path.is_absolute())
+    }
+
+    /// The path in the address given to `connect`, if it is a Unix socket's.
+    pub(super) fn socket_path(&self) -> Option<PathBuf> {
+        let mut space = [0; size_of::<libc::sockaddr_un>()];
+        let address = space.get_mut(..self.arguments[2] as u32 as usize)?;
+        sys::read_memory(self.thread, self.arguments[1], address).ok()?;
+        let name =
+            address.strip_prefix(&(libc::AF_UNIX as u16).to_ne_bytes())?.split(|&byte| byte == 0).next()?;
+        (!name.is_empty()).then(|| self.resolve(OsStr::from_bytes(name).into(), libc::AT_FDCWD))?
+    }
+
+    /// The strings of a list that ends in a null pointer.
+    pub(super) fn strings(&self, list: u64) -> impl Iterator<Item = OsString> {
+        (0..MOST_ARGUMENTS).map_while(move |index| self.string(self.word(list.checked_add(8 * index)?)?))
+    }
+
+    pub(super) fn word(&self, address: u64) -> Option<u64> {
+        let mut bytes = [0; 8];
+        sys::read_memory(self.thread, address, &mut bytes).ok().map(|()| u64::from_ne_bytes(bytes))
+    }
+
+    fn string(&self, address: u64) -> Option<OsString> {
+        let mut bytes = Vec::new();
+        while address != 0 && bytes.len() < LONGEST_STRING {
+            let start = bytes.len();
+            let next = address.checked_add(start as u64)?;
+            bytes.resize(start + (CHUNK - next % CHUNK) as usize, 0);
+            sys::read_memory(self.thread, next, &mut bytes[start..]).ok()?;
+            if let Some(end) = bytes[start..].iter().position(|&byte| byte == 0) {
+                bytes.truncate(start + end);
+                return Some(OsString::from_vec(bytes));
+            }
+        }
+        None
+    }
+}

@@ -1,0 +1,120 @@
+//! Watches the calls that may write a path or start a program, so that a refusal can be explained even when
+//! the program hides its error.
+//!
+//! A program can change an argument after the observer has read it. So the observer never grants anything:
+//! each call that it lets go on still meets the mounts and Landlock.
+
+mod caller;
+mod calls;
+mod tree;
+
+use std::ffi::OsString;
+use std::os::fd::{AsFd, OwnedFd};
+use std::path::{Path, PathBuf};
+use std::sync::Arc;
+
+use rustix::event::{PollFd, PollFlags, poll};
+use rustix::fs::OFlags;
+use rustix::io::{Errno, retry_on_intr};
+use rustix::process::Pid;
+
+use self::caller::Caller;
+use self::calls::Operand;
+pub(crate) use self::calls::{CALLS, Call, OPEN_TO_WRITE};
+use self::tree::Effect;
+pub use self::tree::Tree;
+pub(crate) use self::tree::is_read_only;
+use crate::sys;
+
+/// Called on the observer's thread while the program waits, so it must not call into the jail.
+pub trait Watcher: Send + Sync {
+    /// A program tried to change `path`, which has no symlink in it, and the kernel is about to refuse.
+    fn write_refused(&self, path: PathBuf);
+
+    /// Whether to call [`Self::allows`], which costs a read of each program's arguments.
+    fn screens_programs(&self) -> bool;
+
+    /// Whether a program that a command starts may run.
+    fn allows(&self, execution: &Execution, tree: &Tree) -> bool;
+}
+
+#[derive(Debug)]
+pub struct Execution {
+    /// The first word is the path being executed, whatever name the program is given.
+    pub argv: Vec<OsString>,
+    pub directory: PathBuf,
+}
+
+pub(crate) struct Observer {
+    pub(crate) listener: OwnedFd,
+    pub(crate) tree: Arc<Tree>,
+    pub(crate) init: Pid,
+    pub(crate) watcher: Arc<dyn Watcher>,
+}
+
+impl Observer {
+    /// Returns when the jail has ended.
+    pub(crate) fn run(self) {
+        let listener = self.listener.as_fd();
+        sys::prefer_direct_wake_up(listener);
+        let mut ready = [PollFd::from_borrowed_fd(listener, PollFlags::IN)];
+        while retry_on_intr(|| poll(&mut ready, None)).is_ok() && !ready[0].revents().contains(PollFlags::HUP)
+        {
+            // This fails when a signal has taken the caller away.
+            let Ok(notification) = sys::receive_notification(listener) else { continue };
+            let caller = Caller { thread: notification.pid, arguments: notification.data.args };
+            let call = CALLS.iter().find(|(number, _)| *number == notification.data.nr.into());
+            let refusal = call.and_then(|(_, call)| self.examine(*call, &caller));
+            sys::answer_notification(listener, notification.id, refusal.map_or(Ok(()), Err));
+        }
+    }
+
+    /// The error to fail the call with, if any.
+    fn examine(&self, call: Call, caller: &Caller) -> Option<Errno> {
+        let open = |operand, flags: u64| {
+            self.note(caller, operand, Effect::of_open(OFlags::from_bits_retain(flags as u32))?)
+        };
+        match call {
+            Call::Open { path, flags } => open(path, caller.arguments[flags]),
+            Call::OpenHow { path, how } => open(path, caller.word(caller.arguments[how])?),
+            Call::Change(path, effect) => self.note(caller, path, effect),
+            Call::Attributes { path, flags } => {
+                let follow = caller.arguments[flags] & libc::AT_SYMLINK_NOFOLLOW as u64 == 0;
+                self.note(caller, path, Effect::Attributes { follow })
+            }
+            Call::Rename { from, to } => {
+                self.note(caller, from, Effect::Remove).or_else(|| self.note(caller, to, Effect::Replace))
+            }
+            Call::Execute { path, argv } => return self.screen(caller, path, argv),
+            // A socket on a read-only mount is the host's. This catches those that could not be hidden.
+            Call::Connect => {
+                let socket = self.tree.open(&caller.socket_path()?, OFlags::PATH).ok()?;
+                return is_read_only(&socket).then_some(Errno::ACCESS);
+            }
+        };
+        None
+    }
+
+    /// `Some` if it told the watcher of a refusal.
+    fn note(&self, caller: &Caller, operand: Operand, effect: Effect) -> Option<()> {
+        let refused = self.tree.refused(&caller.path(operand)?, effect)?;
+        // Init opens files for the caller, who sees those errors at first hand.
+        let is_init = Path::new(&format!("/proc/{}/task/{}", self.init, caller.thread)).exists();
+        (!is_init).then(|| self.watcher.write_refused(refused))
+    }
+
+    fn screen(&self, caller: &Caller, operand: Operand, argv: usize) -> Option<Errno> {
+        if !self.watcher.screens_programs() {
+            return None;
+        }
+        let program = caller.path(operand)?;
+        // A search of PATH tries each folder in turn.
+        self.tree.open(&program, OFlags::PATH).ok()?;
+        let rest = caller.strings(caller.arguments[argv]).skip(1);
+        let execution = Execution {
+            argv: [program.into()].into_iter().chain(rest).collect(),
+            directory: caller.directory()?,
+        };
+        (!self.watcher.allows(&execution, &self.tree)).then_some(Errno::PERM)
+    }
+}

@@ -1,0 +1,135 @@
+//! The jail's file tree, seen from outside.
+
+use std::ffi::OsStr;
+use std::fs::{self, File};
+use std::io::Read;
+use std::os::fd::{AsRawFd, OwnedFd};
+use std::os::unix::ffi::OsStrExt;
+use std::path::{Path, PathBuf};
+
+use rustix::fs::{
+    AtFlags, FileType, Mode, OFlags, ResolveFlags, StatVfsMountFlags, Statx, StatxAttributes, StatxFlags,
+    fstatvfs, openat2, readlinkat, statx,
+};
+use rustix::io::Errno;
+
+use super::OPEN_TO_WRITE;
+
+const MOST_LINKS: usize = 40;
+const LONGEST_READ: u64 = 16 << 20;
+
+/// What a call would do to the path that it names.
+#[derive(Debug, Clone, Copy)]
+pub(crate) enum Effect {
+    Content { create: bool, follow: bool },
+    Attributes { follow: bool },
+    Create,
+    Remove,
+    Replace,
+}
+
+impl Effect {
+    pub(super) fn of_open(flags: OFlags) -> Option<Self> {
+        let writes = flags.intersects(OPEN_TO_WRITE) && !flags.contains(OFlags::PATH);
+        writes.then(|| match flags {
+            _ if flags.contains(OFlags::CREATE | OFlags::EXCL) => Self::Create,
+            _ => Self::Content {
+                create: flags.contains(OFlags::CREATE),
+                follow: !flags.contains(OFlags::NOFOLLOW),
+            },
+        })
+    }
+}
+
+#[derive(Debug)]
+pub struct Tree {
+    root: OwnedFd,
+    /// The device of the jail's `/dev`, where every cover's content is kept.
+    covers: Option<(u32, u32)>,
+}
+
+impl Tree {
+    pub(crate) fn new(root: OwnedFd) -> Self {
+        let dev = statx(&root, "dev", AtFlags::empty(), StatxFlags::empty());
+        Self { covers: dev.ok().map(|dev| (dev.stx_dev_major, dev.stx_dev_minor)), root }
+    }
+
+    /// Resolves `path` against the jail's root and mounts, with the caller's own privileges.
+    pub(crate) fn open(&self, path: &Path, flags: OFlags) -> Result<OwnedFd, Errno> {
+        let resolve = ResolveFlags::IN_ROOT | ResolveFlags::NO_MAGICLINKS;
+        // A rename or mount anywhere on the machine makes the kernel doubt a `..`, and ask for another try.
+        let mut tries =
+            (0..64).map(|_| openat2(&self.root, path, flags | OFlags::CLOEXEC, Mode::empty(), resolve));
+        tries.find(|result| !matches!(result, Err(Errno::AGAIN))).unwrap_or(Err(Errno::AGAIN))
+    }
+
+    /// The content of a regular file, up to 16 MiB.
+    pub fn read(&self, path: &Path) -> Option<Vec<u8>> {
+        let file = File::from(self.open(path, OFlags::RDONLY | OFlags::NONBLOCK | OFlags::NOCTTY).ok()?);
+        file.metadata().ok().filter(|found| found.is_file())?;
+        let mut content = Vec::new();
+        file.take(LONGEST_READ).read_to_end(&mut content).ok().map(|_| content)
+    }
+
+    /// What stands in the way of writing a file at the absolute `path`, and of making the folders above it.
+    pub fn obstacle(&self, path: &Path) -> Option<PathBuf> {
+        let content = self.refused(path, Effect::Content { create: true, follow: true });
+        content.or_else(|| {
+            path.ancestors().skip(1).find_map(|folder| {
+                Some(self.refused(folder, Effect::Create)?.join(path.strip_prefix(folder).ok()?))
+            })
+        })
+    }
+
+    pub(crate) fn is_cover(&self, found: &Statx) -> bool {
+        self.covers == Some((found.stx_dev_major, found.stx_dev_minor))
+    }
+
+    /// The real path that the jail's mounts keep from this change. `None` also when the call would fail
+    /// anywhere, as `mkdir` does on a folder that exists.
+    pub(super) fn refused(&self, path: &Path, effect: Effect) -> Option<PathBuf> {
+        let mut path = path.to_owned();
+        for _ in 0..MOST_LINKS {
+            let entry = match self.open(&path, OFlags::PATH | OFlags::NOFOLLOW) {
+                Ok(entry) => entry,
+                Err(Errno::NOENT) => return self.refused_new(&path, effect),
+                Err(_) => return None,
+            };
+            let found = statx(&entry, "", AtFlags::EMPTY_PATH, StatxFlags::TYPE).ok()?;
+            let kind = FileType::from_raw_mode(found.stx_mode.into());
+            let is_refused = match effect {
+                Effect::Content { follow: true, .. } | Effect::Attributes { follow: true }
+                    if kind.is_symlink() =>
+                {
+                    let target = readlinkat(&entry, "", Vec::new()).ok()?;
+                    path.set_file_name(OsStr::from_bytes(target.as_bytes()));
+                    continue;
+                }
+                Effect::Content { .. } => (kind.is_file() || kind.is_fifo()) && is_read_only(&entry),
+                Effect::Attributes { .. } => !kind.is_char_device() && is_read_only(&entry),
+                Effect::Create => false,
+                Effect::Remove | Effect::Replace => {
+                    found.stx_attributes.contains(StatxAttributes::MOUNT_ROOT) || is_read_only(&entry)
+                }
+            };
+            return is_refused.then(|| path_of(&entry))?;
+        }
+        None
+    }
+
+    fn refused_new(&self, path: &Path, effect: Effect) -> Option<PathBuf> {
+        if !matches!(effect, Effect::Create | Effect::Replace | Effect::Content { create: true, .. }) {
+            return None;
+        }
+        let folder = self.open(path.parent()?, OFlags::PATH | OFlags::DIRECTORY).ok().filter(is_read_only)?;
+        Some(path_of(&folder)?.join(path.file_name()?))
+    }
+}
+
+pub(crate) fn is_read_only(entry: &OwnedFd) -> bool {
+    fstatvfs(entry).is_ok_and(|mount| mount.f_flag.contains(StatVfsMountFlags::RDONLY))
+}
+
+fn path_of(entry: &OwnedFd) -> Option<PathBuf> {
+    fs::read_link(format!("/proc/self/fd/{}", entry.as_raw_fd())).ok()
+}

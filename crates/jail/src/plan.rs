@@ -1,0 +1,82 @@
+//! What a jail holds. Whatever a plan leaves unsaid is the host's, read-only.
+
+use std::ffi::OsString;
+use std::path::{Path, PathBuf};
+
+use serde::{Deserialize, Serialize};
+
+use crate::wire::path_bytes;
+
+#[derive(Debug, Clone, Default)]
+pub struct Plan {
+    /// Where every command starts.
+    pub directory: PathBuf,
+    /// The whole environment of every command.
+    pub environment: Vec<(OsString, OsString)>,
+    pub mounts: Vec<Mount>,
+    pub covers: Vec<Cover>,
+    pub bounds: Bounds,
+}
+
+/// Puts something at `target`, which must exist on the host unless it is under `/tmp`, `/run`, `/dev/shm` or a
+/// hidden folder.
+#[derive(Debug, Clone)]
+pub struct Mount {
+    pub target: PathBuf,
+    pub source: Source,
+}
+
+#[derive(Debug, Clone)]
+pub enum Source {
+    Writable(PathBuf),
+    ReadOnly(PathBuf),
+    /// `layers`, topmost first, with every change kept in the folder `changes`, which no other live jail may
+    /// use. Where that file system cannot hold them, changes go to the jail's scratch space.
+    CopyOnWrite {
+        layers: Vec<PathBuf>,
+        changes: PathBuf,
+    },
+    /// A read-only file with this content.
+    File(Vec<u8>),
+}
+
+impl Source {
+    /// The layer that holds what jails have kept in `changes`.
+    pub fn changed_layer(changes: &Path) -> PathBuf {
+        changes.join("upper")
+    }
+}
+
+/// Takes something away from a path. It can be added to a live jail, and a path that is absent is skipped.
+#[derive(Debug, Clone, PartialEq, Eq, Serialize, Deserialize)]
+pub enum Cover {
+    /// Still writable, but it cannot be renamed or removed.
+    Pinned(#[serde(with = "path_bytes")] PathBuf),
+    ReadOnly(#[serde(with = "path_bytes")] PathBuf),
+    /// An empty file or folder takes its place.
+    Hidden(#[serde(with = "path_bytes")] PathBuf),
+    /// A read-only file with this content takes its place.
+    Masked(#[serde(with = "path_bytes")] PathBuf, Vec<u8>),
+}
+
+impl Cover {
+    pub fn path(&self) -> &Path {
+        let (Self::Pinned(path) | Self::ReadOnly(path) | Self::Hidden(path) | Self::Masked(path, _)) = self;
+        path
+    }
+}
+
+#[derive(Debug, Clone, Copy)]
+pub struct Bounds {
+    /// Processes and threads together.
+    pub processes: u64,
+    pub memory_bytes: u64,
+    /// `/tmp`, `/run` and `/dev/shm` together.
+    pub scratch_bytes: u64,
+}
+
+impl Default for Bounds {
+    fn default() -> Self {
+        Self { processes: 4096, memory_bytes: 16 << 30, scratch_bytes: 4 << 30 }
+    }
+}
