@@ -5,8 +5,10 @@
 //! takes back the unsafe changes after it.
 
 pub(crate) mod beneath;
-pub(crate) mod git_config;
-pub(crate) mod inventory;
+mod collect;
+mod git_config;
+pub(crate) mod git_layout;
+mod inventory;
 mod ledger;
 mod programs;
 pub(crate) mod quarantine;
@@ -28,7 +30,8 @@ use coldframe_floor::permit::{self, Action};
 use coldframe_floor::policy::Policy;
 use coldframe_floor::refusal::{Level, Next, Reader, Refusal};
 
-use self::inventory::{Collector, Inventory, Kind};
+use self::collect::Collector;
+use self::inventory::{Inventory, Kind};
 use self::ledger::Ledger;
 use self::quarantine::Quarantine;
 use self::repair::Change;
@@ -83,7 +86,7 @@ impl Guard {
         if !state.armed {
             // The first command follows the survey's opening sweep at once.
             if state.ledger.is_some() {
-                self.survey.refresh()?;
+                self.survey.refresh();
             }
             self.take_baseline(&mut state)?;
         }
@@ -140,7 +143,7 @@ impl Guard {
         let state = self.state();
         let in_place = |(place, kind): &(PathBuf, Kind)| match kind {
             Kind::Whole => path.starts_with(place),
-            Kind::Hooks => path.starts_with(place) && !inventory::is_sample(path),
+            Kind::Hooks => path.starts_with(place) && !git_layout::is_sample(path),
             Kind::Config | Kind::Pointer => false,
         };
         let is_protected = state.baseline.is_mounted(path)
@@ -183,8 +186,7 @@ impl Guard {
             return;
         }
         for _ in 0..MAX_ROUNDS {
-            // A folder that cannot be listed stops the next start; everything else is checked now.
-            let _ = self.survey.refresh();
+            self.survey.refresh();
             let now = self.inventory(&state.rules, Some(&state.baseline));
             let changes = repair::unsafe_changes(self.workspace.root(), &state.baseline, &now);
             if changes.is_empty() {

@@ -3,9 +3,9 @@
 use std::io;
 use std::path::{Path, PathBuf};
 
-use super::beneath::Slot;
+use super::beneath::{Regular, Slot};
 use super::git_config::{self, Setting};
-use super::inventory::{self, Content, Inventory, Item};
+use super::inventory::{Content, Inventory, Item};
 use super::quarantine::Quarantine;
 
 #[derive(Debug)]
@@ -54,7 +54,7 @@ fn is_copy(root: &Path, baseline: &Inventory, path: &Path, content: &Content) ->
     });
     let tails = path.ancestors().filter_map(|above| path.strip_prefix(above).ok());
     let mut mounted = tails.map(|tail| root.join(tail)).filter(|own| baseline.is_mounted(own));
-    of_kept || mounted.any(|own| inventory::read(&own, false).is_some_and(|own| same(&own)))
+    of_kept || mounted.any(|own| Regular::open(&own).ok().and_then(Content::of).is_some_and(|own| same(&own)))
 }
 
 fn untrusted(baseline: &Inventory, path: &Path, item: &Item) -> Vec<Setting> {

@@ -8,20 +8,10 @@ use std::path::Path;
 use coldframe_floor::redact;
 
 /// A name that ends in one of these, even within a word (`PGPASSWORD`, `_authToken`), holds a secret.
+#[rustfmt::skip]
 const SECRET_ENDINGS: &[&str] = &[
-    "secret",
-    "secrets",
-    "token",
-    "password",
-    "passwd",
-    "passphrase",
-    "credential",
-    "credentials",
-    "apikey",
-    "accesskey",
-    "privatekey",
-    "secretkey",
-    "authident",
+    "secret", "secrets", "token", "password", "passwd", "passphrase", "credential", "credentials", "apikey",
+    "accesskey", "privatekey", "secretkey", "authident",
 ];
 /// These count only as a whole last word.
 const SECRET_WORDS: &[&str] = &["pass", "pw", "pat", "auth", "authorization", "salt", "cookie", "mnemonic"];
@@ -29,60 +19,13 @@ const SECRET_WORDS: &[&str] = &["pass", "pw", "pat", "auth", "authorization", "s
 const KINDS_OF_KEY: &[&str] =
     &["api", "access", "secret", "private", "encryption", "master", "signing", "license", "auth", "app"];
 /// A name that ends in one of these describes a secret without holding it.
+#[rustfmt::skip]
 const PLAIN_ENDINGS: &[&str] = &[
-    "file",
-    "path",
-    "dir",
-    "home",
-    "url",
-    "uri",
-    "endpoint",
-    "host",
-    "port",
-    "sock",
-    "id",
-    "ids",
-    "name",
-    "type",
-    "ttl",
-    "expiry",
-    "expires",
-    "expiration",
-    "in",
-    "lifetime",
-    "timeout",
-    "seconds",
-    "minutes",
-    "hours",
-    "days",
-    "length",
-    "limit",
-    "size",
-    "count",
-    "enabled",
-    "required",
-    "header",
-    "prefix",
-    "algorithm",
-    "method",
-    "provider",
-    "backend",
-    "region",
-    "arn",
-    "version",
-    "mode",
-    "scope",
-    "issuer",
-    "audience",
-    "user",
-    "username",
-    "email",
-    "command",
-    "helper",
-    "sha",
-    "hash",
-    "commit",
-    "digest",
+    "file", "path", "dir", "home", "url", "uri", "endpoint", "host", "port", "sock", "id", "ids", "name",
+    "type", "ttl", "expiry", "expires", "expiration", "in", "lifetime", "timeout", "seconds", "minutes",
+    "hours", "days", "length", "limit", "size", "count", "enabled", "required", "header", "prefix",
+    "algorithm", "method", "provider", "providers", "backend", "region", "arn", "version", "mode", "scope",
+    "issuer", "audience", "user", "username", "email", "command", "helper", "sha", "hash", "commit", "digest",
 ];
 const PLAIN_VALUES: &[&str] =
     &["true", "false", "yes", "no", "on", "off", "none", "null", "nil", "auto", "always", "never"];
@@ -117,7 +60,7 @@ fn is_secret(name: &[u8], value: &[u8]) -> bool {
 }
 
 fn is_plain(value: &[u8]) -> bool {
-    let is_variable = |name: &[u8]| name.iter().all(|byte| byte.is_ascii_uppercase() || *byte == b'_');
+    let is_variable = |name: &[u8]| name.iter().all(|byte| matches!(byte, b'A'..=b'Z' | b'0'..=b'9' | b'_'));
     match value {
         [b'$', b'{', .., b'}'] | [b'$', b'(', ..] | [b'`', ..] => true,
         [b'$', name @ ..] => is_variable(name.split(|&byte| byte == b'/').next().unwrap_or(name)),

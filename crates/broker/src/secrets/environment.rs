@@ -6,7 +6,7 @@ use std::path::Path;
 use std::{fs, io};
 
 use super::{Mask, Secret, StandIns, classify};
-use crate::guard::{git_config, inventory, state};
+use crate::guard::{git_layout, state};
 use crate::workspace::Workspace;
 
 pub(super) type Variables = Vec<(OsString, OsString)>;
@@ -48,10 +48,9 @@ pub(super) fn turn_signing_off(variables: &mut Variables, workspace: &Workspace)
     set(variables, "GIT_CONFIG_COUNT", (first + SIGNING.len()).to_string());
 
     let own = workspace.git_dirs().last().map(|dir| dir.join("config"));
-    let configs = inventory::global_configs(workspace).into_iter().chain(own).filter(|path| path.is_file());
-    let settings = configs
-        .filter_map(|path| git_config::parse(&inventory::read(&path.canonicalize().ok()?, false)?.bytes));
-    let signs = settings.flatten().filter(|setting| setting.key == b"commit.gpgsign").last()?.boolean()?;
+    let configs = git_layout::global_configs(workspace).into_iter().chain(own).filter(|path| path.is_file());
+    let settings = configs.filter_map(|path| Some(git_layout::settings(&path.canonicalize().ok()?)));
+    let signs = settings.flatten().rfind(|setting| setting.key == b"commit.gpgsign")?.boolean()?;
     signs.then(|| {
         "Commits made in the jail are unsigned, since your keys stay outside. \
          Sign the last one afterwards with `git commit --amend --no-edit -S`."

@@ -91,9 +91,14 @@ impl Secrets {
 
         let places = Places { workspace, environment: &real };
         let (hidden, survey) = (places.hidden(), Arc::new(Survey::open(workspace)?));
-        let redactor = Arc::new(Redactor::default().salted(stand_ins.salt));
+        let key = files.iter().filter(|file| file.path.ends_with("key")).map(|file| Known {
+            name: "ssh_key".into(),
+            value: String::from_utf8_lossy(&file.content).trim().into(),
+        });
+        let known: Vec<_> = key.collect();
+        let redactor = Arc::new(Redactor::new(known.clone()).salted(stand_ins.salt));
         let masked = MaskedFiles::new(workspace, survey.clone(), stand_ins, places.mixed(), &hidden)?;
-        let state = Mutex::new(State { masked, known: Vec::new(), redactor, fresh: true });
+        let state = Mutex::new(State { masked, known, redactor, fresh: true });
         let workspace = workspace.clone();
         let secrets = Self { workspace, survey, environment, in_environment, hidden, files, notices, state };
         secrets.reread(&mut secrets.state());
@@ -113,8 +118,7 @@ impl Secrets {
     pub fn masks(&self) -> Vec<Mask> {
         let mut state = self.state();
         if !std::mem::take(&mut state.fresh) {
-            // A folder that cannot be listed stops the guard; every other file is masked regardless.
-            let _ = self.survey.refresh();
+            self.survey.refresh();
             self.reread(&mut state);
         }
         let files = state.masked.files.iter().filter(|(_, file)| file.masked);

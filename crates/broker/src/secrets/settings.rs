@@ -21,14 +21,14 @@ pub(super) fn spots(bytes: &[u8], is_bound: impl Fn(&str) -> bool) -> Vec<Spot> 
     while at < bytes.len() {
         let mut next = line_end(bytes, at);
         if let Some((name, value)) = assignment(bytes, at, next) {
-            let text = String::from_utf8_lossy(name);
+            let text = variable(name);
             let parts = classify::secret_parts(name, &bytes[value.clone()], is_bound(&text));
             // A stray quote in a plain value must not swallow the settings after it.
             if parts.first() == Some(&(0..value.len())) {
                 next = line_end(bytes, value.end);
             }
             let place = |part: Range<usize>| value.start + part.start..value.start + part.end;
-            spots.extend(parts.into_iter().map(|part| Spot { name: text.to_string(), range: place(part) }));
+            spots.extend(parts.into_iter().map(|part| Spot { name: text.clone(), range: place(part) }));
         }
         at = next + 1;
     }
@@ -43,6 +43,12 @@ pub(super) fn spots(bytes: &[u8], is_bound: impl Fn(&str) -> bool) -> Vec<Spot> 
         overlaps
     });
     spots
+}
+
+/// The name as policy would write it: `//host/:_authToken` is `_authToken`, and `index-url` is `index_url`.
+fn variable(name: &[u8]) -> String {
+    let last = name.rsplit(|&byte| byte == b':').next().unwrap_or(name);
+    last.iter().map(|&byte| if byte.is_ascii_alphanumeric() { byte.into() } else { '_' }).collect()
 }
 
 fn line_end(bytes: &[u8], from: usize) -> usize {

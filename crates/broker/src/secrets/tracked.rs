@@ -9,7 +9,7 @@ use std::path::{Path, PathBuf};
 use ring::digest::{Algorithm, SHA1_FOR_LEGACY_USE_ONLY, SHA256};
 
 use crate::guard::beneath::Regular;
-use crate::guard::inventory::pointer_target;
+use crate::guard::git_layout::pointer_target;
 
 const MAX_INDEX: u64 = 1 << 29;
 /// An entry's times, inode, mode, owner and size.
@@ -70,5 +70,28 @@ fn varint(rest: &mut &[u8]) -> Option<usize> {
             return Some(value);
         }
         value = value.checked_add(1)?.checked_mul(128)?;
+    }
+}
+
+#[cfg(test)]
+mod tests {
+    use proptest::prelude::*;
+    use proptest::test_runner::RngSeed;
+
+    proptest! {
+        #![proptest_config(ProptestConfig {
+            rng_seed: RngSeed::Fixed(7),
+            failure_persistence: None,
+            ..ProptestConfig::default()
+        })]
+
+        #[test]
+        fn a_damaged_index_tracks_nothing(
+            version in 2..5_u8,
+            body in prop::collection::vec(prop::sample::select(&[0, 1, 0x40, 0x80, 0xff, b'!'][..]), 0..400),
+        ) {
+            let index = [b"DIRC\0\0\0", &[version][..], b"\xff\xff\xff\xff", &body].concat();
+            prop_assert_eq!(super::entry(&index, b"\xff\xff\xff.env", 20), None);
+        }
     }
 }

@@ -72,7 +72,7 @@ impl Folder {
 }
 
 fn matters(name: &[u8]) -> bool {
-    super::inventory::is_marker(name) || crate::secrets::is_env_file(name)
+    super::collect::is_marker(name) || crate::secrets::is_env_file(name)
 }
 
 #[derive(Debug)]
@@ -101,7 +101,7 @@ impl Survey {
         let folders = cache::read(&cache, &tops).unwrap_or_default();
         let state = Mutex::new(State { folders, ..State::default() });
         let survey = Self { root: File::open(workspace.root())?, tops, cache, watch: OnceLock::new(), state };
-        survey.refresh()?;
+        survey.sweep(&mut survey.state())?;
         Ok(survey)
     }
 
@@ -115,16 +115,16 @@ impl Survey {
         self.state().folders.iter().filter(|folder| !folder.marks.is_empty()).cloned().collect()
     }
 
-    /// Brings the survey up to date. After an error it is complete but for the folder named.
-    pub(crate) fn refresh(&self) -> io::Result<()> {
+    /// Brings the survey up to date. A folder that cannot be listed is left out for now, so that a
+    /// command can still remove it; it stops the next start.
+    pub(crate) fn refresh(&self) {
         let mut state = self.state();
         if state.sweeps >= SWEEPS_BEFORE_WATCHING {
             self.start_watching(&state);
         }
-        if self.watch().is_some_and(|watch| !watch.take_changed()) {
-            return Ok(());
+        if self.watch().is_none_or(Watch::take_changed) {
+            let _ = self.sweep(&mut state);
         }
-        self.sweep(&mut state)
     }
 
     /// Waits for a name that matters to be made, saved or removed. It may return `true` for no cause.
