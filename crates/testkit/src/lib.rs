@@ -2,6 +2,7 @@
 //!
 //! Everything here panics on failure, with the cause, since its callers are tests and benchmarks.
 
+mod llama;
 mod mock;
 mod namespace;
 mod process;
@@ -10,6 +11,7 @@ mod toolchain;
 pub mod tools;
 mod world;
 
+pub use llama::LlamaServer;
 pub use mock::{Answer, MockModel, Received, Wire};
 pub use namespace::loopback_only;
 pub use process::{Finished, Run, wait_until};

@@ -9,7 +9,8 @@ use crate::toolchain::is_root;
 
 const INSIDE: &str = "COLDFRAME_TESTKIT_INSIDE_NAMESPACE";
 
-/// Runs `body` in a new network namespace that holds only loopback, where any port can be bound.
+/// Runs `body` in a new network namespace that holds only loopback, where any port can be bound. Its mounts
+/// are its own too.
 ///
 /// The calling test is started again in a child process, so code before this call runs twice: first with the
 /// network, which is the place to install [`tools`](crate::tools), then without. Call it once, last, on the test's
@@ -25,7 +26,11 @@ pub fn loopback_only(body: impl FnOnce()) {
     let test = thread.name().expect("the test's own thread, which bears its name");
     let privilege: &[&str] = if is_root() { &[] } else { &["--map-current-user", "--keep-caps"] };
     let mut again = Command::new("unshare");
-    again.arg("--net").args(privilege).arg(std::env::current_exe().unwrap()).args(["--exact", test]);
+    again
+        .args(["--net", "--mount"])
+        .args(privilege)
+        .arg(std::env::current_exe().unwrap())
+        .args(["--exact", test]);
     let ended = again.env(INSIDE, "1").run().exits(0);
     assert!(ended.stdout.contains(" 1 passed;"), "the test did not run inside the namespace: {ended}");
 }
