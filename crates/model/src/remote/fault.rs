@@ -40,11 +40,13 @@ pub(super) struct Fault {
     pub(super) remedy: Remedy,
     pub(super) cause: String,
     note: Option<String>,
+    /// Replaces the usual advice for its kind.
+    advice: Option<&'static str>,
 }
 
 impl Fault {
     pub(super) fn new(kind: FailureKind, remedy: Remedy, cause: String) -> Self {
-        Self { kind, remedy, cause, note: None }
+        Self { kind, remedy, cause, note: None, advice: None }
     }
 
     pub(super) fn cut() -> Self {
@@ -53,6 +55,14 @@ impl Fault {
             Remedy::Retry,
             "the stream ended before the reply was whole".into(),
         )
+    }
+
+    pub(super) fn withheld(reason: &str) -> Self {
+        let cause = format!("the provider's content filter withheld the reply ({reason})");
+        Self {
+            advice: Some("Reword the task, or use another model"),
+            ..Self::new(FailureKind::Rejected, Remedy::None, cause)
+        }
     }
 
     pub(super) fn noting(self, note: &str) -> Self {
@@ -97,6 +107,7 @@ impl Fault {
     pub(super) fn into_failure(self, target: &Target) -> Failure {
         let variable = target.provider.key_variable();
         let advice = match (self.kind, self.remedy) {
+            _ if let Some(advice) = self.advice => advice.into(),
             (FailureKind::Unauthorized, _) => format!("Set {variable} to a key that may use this model"),
             (FailureKind::RateLimited, Remedy::None) => "Check the account's credit".into(),
             (FailureKind::RateLimited, _) => "Try again once the rate limit has lifted".into(),

@@ -22,7 +22,7 @@ const STREAM_LIMIT: usize = 128 << 20;
 struct Overlooked {
     bytes: usize,
     reasoning_details: Vec<Value>,
-    error: Option<Value>,
+    fault: Option<Fault>,
 }
 
 impl Overlooked {
@@ -34,9 +34,12 @@ impl Overlooked {
         let frame: Value = serde_json::from_str(frame).unwrap_or_default();
         let details = frame["choices"][0]["delta"]["reasoning_details"].as_array().into_iter().flatten();
         details.for_each(|fragment| join_detail(&mut self.reasoning_details, fragment));
-        let errors = [&frame["error"], &frame["response"]["error"], &frame["promptFeedback"]["blockReason"]];
-        if let Some(error) = errors.into_iter().find(|error| !error.is_null()) {
-            self.error = Some(error.clone());
+        if let Some(reason) = frame["promptFeedback"]["blockReason"].as_str() {
+            self.fault = Some(Fault::withheld(reason));
+        } else if let Some(error) =
+            [&frame["error"], &frame["response"]["error"]].iter().find(|it| !it.is_null())
+        {
+            self.fault = Some(Fault::in_stream(error));
         }
     }
 }
@@ -73,8 +76,8 @@ pub(super) async fn receive(
         tokio::task::consume_budget().await;
     };
     let overlooked = std::mem::take(&mut *overlooked.lock().expect("one thread"));
-    match overlooked.error {
-        Some(error) => Err(Fault::in_stream(&error)),
+    match overlooked.fault {
+        Some(fault) => Err(fault),
         None => assemble(end?, overlooked.reasoning_details, target, request),
     }
 }
@@ -104,10 +107,7 @@ fn is_truncated(stop: Option<&StopReason>, provider: Provider) -> Result<bool, F
         None if matches!(provider, Provider::OpenAiResponses | Provider::Gemini | Provider::Ollama) => {
             Err(Fault::cut())
         }
-        Some(StopReason::ContentFilter(reason)) => {
-            let cause = format!("the provider withheld the reply ({reason})");
-            Err(Fault::new(FailureKind::Rejected, Remedy::None, cause))
-        }
+        Some(StopReason::ContentFilter(reason)) => Err(Fault::withheld(reason)),
         Some(StopReason::Other(reason))
             if ["MALFORMED_FUNCTION_CALL", "UNEXPECTED_TOOL_CALL", "error"].contains(&reason.as_str()) =>
         {

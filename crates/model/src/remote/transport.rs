@@ -24,8 +24,7 @@ impl Transport {
     }
 
     fn build(target: &Target) -> Result<Self, Box<dyn Error>> {
-        // An error only means that another part of the process installed it first.
-        rustls::crypto::ring::default_provider().install_default().ok();
+        install_tls_provider();
         let mut http = reqwest::Client::builder()
             .user_agent(concat!("coldframe/", env!("CARGO_PKG_VERSION")))
             .connect_timeout(Duration::from_secs(20))
@@ -64,4 +63,10 @@ impl Drop for Transport {
             runtime.shutdown_background();
         }
     }
+}
+
+#[expect(deprecated, reason = "rustls marks ring for its lack of post-quantum key exchange")]
+fn install_tls_provider() {
+    // An error only means that another part of the process installed it first.
+    rustls::crypto::ring::default_provider().install_default().ok();
 }
