@@ -1,1 +1,241 @@
-//! The flags that set policy for one run.
+//! The flags that set policy for one run. Each has a key of the same name in config.toml.
+
+use std::path::PathBuf;
+
+use coldframe_broker::policy;
+use coldframe_broker::workspace::Workspace;
+use coldframe_floor::address::{HostPattern, Publish, Service};
+use coldframe_floor::policy::{
+    Binding, Branch, CommandRule, Count, Cutoff, Layer, PathRule, Policy, Size, Span,
+};
+
+use crate::exit::UsageError;
+use crate::printable::printable;
+
+#[derive(Debug, Clone, Default, clap::Args)]
+pub struct WorkspaceFlag {
+    /// The workspace [default: the enclosing git work tree, else the current folder]
+    #[arg(short = 'C', value_name = "DIR")]
+    pub dir: Option<PathBuf>,
+}
+
+impl WorkspaceFlag {
+    pub fn open(&self) -> anyhow::Result<Workspace> {
+        let dir = self.dir.clone().or_else(policy::configured_workspace);
+        Ok(Workspace::open(dir.as_deref()).map_err(usage)?)
+    }
+}
+
+/// Loads the policy and prints its notices on standard error. A broken file is a usage error.
+pub fn load_policy(workspace: &Workspace, flags: &Layer) -> anyhow::Result<Policy> {
+    let loaded = policy::load(workspace, flags).map_err(usage)?;
+    for notice in loaded.notices {
+        eprintln!("coldframe: {}", printable(&notice.to_string()));
+    }
+    Ok(loaded.policy)
+}
+
+pub fn usage(error: impl ToString) -> UsageError {
+    UsageError(error.to_string())
+}
+
+#[derive(Debug, Clone, Default, clap::Args)]
+#[command(next_help_heading = "Floor")]
+pub struct FloorFlags {
+    /// Sanction a host: an exact name, or *.suffix
+    #[arg(long, value_name = "NAME")]
+    allow_host: Vec<HostPattern>,
+    /// Present one endpoint inside the jail
+    #[arg(long, value_name = "NAME:PORT[=ADDR:PORT]")]
+    service: Vec<Service>,
+    /// Sanction a host and pass its traffic unscreened (ssh, databases, pinned clients)
+    #[arg(long, value_name = "NAME")]
+    opaque_host: Vec<HostPattern>,
+    /// Reach declared services only
+    #[arg(long, num_args = 0..=1, require_equals = true, default_missing_value = "true", value_name = "BOOL")]
+    offline: Option<bool>,
+    /// Present a port of the jail on the host's loopback
+    #[arg(long, value_name = "[HOST_PORT:]PORT")]
+    publish: Vec<Publish>,
+    /// Swap a secret's stand-in for its real value toward this host
+    #[arg(long, value_name = "VARIABLE=HOST")]
+    secret: Vec<Binding>,
+    /// A private key for ssh in the jail
+    #[arg(long, value_name = "FILE", value_parser = absolute)]
+    ssh_key: Option<PathBuf>,
+    /// Keep these paths read-only
+    #[arg(long, value_name = "GLOB")]
+    protect: Vec<PathRule>,
+    /// Refuse command lines that start with these words
+    #[arg(long, value_name = "PREFIX")]
+    deny_command: Vec<CommandRule>,
+    /// Keep commits on this branch
+    #[arg(long, value_name = "BRANCH")]
+    trunk: Option<Branch>,
+    /// Processes in the jail
+    #[arg(long, value_name = "N")]
+    max_processes: Option<Count>,
+    /// Memory in the jail
+    #[arg(long, value_name = "SIZE")]
+    max_memory: Option<Size>,
+    /// Scratch space in the jail
+    #[arg(long, value_name = "SIZE")]
+    max_scratch: Option<Size>,
+}
+
+impl FloorFlags {
+    pub fn layer(&self) -> Layer {
+        let flags = self.clone();
+        let mut layer = Layer {
+            allow_hosts: flags.allow_host,
+            services: flags.service,
+            opaque_hosts: flags.opaque_host,
+            offline: flags.offline,
+            publish: flags.publish,
+            ssh_key: flags.ssh_key,
+            protect: flags.protect,
+            deny_commands: flags.deny_command,
+            trunk: flags.trunk,
+            max_processes: flags.max_processes,
+            max_memory: flags.max_memory,
+            max_scratch: flags.max_scratch,
+            ..Layer::default()
+        };
+        for Binding { variable, host } in flags.secret {
+            layer.secrets.entry(variable).or_default().push(host);
+        }
+        layer
+    }
+}
+
+/// The network boundary is `--offline`, in [`FloorFlags`].
+#[derive(Debug, Clone, Default, clap::Args)]
+#[command(next_help_heading = "Routing")]
+pub struct RoutingFlags {
+    /// The router
+    #[arg(long, value_name = "local|off|DIR|URL")]
+    system1: Option<String>,
+    /// The topics served, with commas between them, or `any`
+    #[arg(long, value_name = "TOPICS")]
+    scope: Option<String>,
+    /// The last month that the model knows, or `none`
+    #[arg(long, value_name = "YYYY-MM")]
+    cutoff: Option<Cutoff>,
+}
+
+impl RoutingFlags {
+    pub fn layer(&self) -> Layer {
+        let Self { system1, scope, cutoff } = self.clone();
+        Layer { system1, scope: scope.map(|topics| vec![topics]), cutoff, ..Layer::default() }
+    }
+}
+
+/// Every flag of a task, with [`FloorFlags`] and [`RoutingFlags`] among them.
+#[derive(Debug, Clone, Default, clap::Args)]
+pub struct TaskFlags {
+    /// anthropic, openai, openai-responses, gemini, openrouter or ollama, and a name; or script:FILE
+    #[arg(long, value_name = "PROVIDER:NAME", env = "COLDFRAME_MODEL")]
+    model: Option<String>,
+    /// The provider's endpoint
+    #[arg(long, value_name = "URL")]
+    base_url: Option<String>,
+    /// Have an installed agent do the model's work
+    #[arg(long, value_name = "CLIENT")]
+    agent: Option<String>,
+    /// Confirm both drafts unseen
+    #[arg(long, short, num_args = 0..=1, require_equals = true, default_missing_value = "true", value_name = "BOOL")]
+    yes: Option<bool>,
+    /// Skip drafting
+    #[arg(long, num_args = 0..=1, require_equals = true, default_missing_value = "true", value_name = "BOOL")]
+    no_review: Option<bool>,
+    /// Print events as JSON Lines, ending in one `result`
+    #[arg(long, num_args = 0..=1, require_equals = true, default_missing_value = "true", value_name = "BOOL")]
+    json: Option<bool>,
+    /// Work in a detached copy of the workspace
+    #[arg(long, num_args = 0..=1, require_equals = true, default_missing_value = "true", value_name = "BOOL")]
+    worktree: Option<bool>,
+    /// The project's own check [default: configured, else detected]
+    #[arg(long, value_name = "CMD")]
+    check: Option<String>,
+    /// Make an omission rule binding
+    #[arg(long, value_name = "RULE")]
+    forbid: Vec<String>,
+    /// A file of your own ast-grep rules
+    #[arg(long, value_name = "FILE", value_parser = absolute)]
+    rule_file: Vec<PathBuf>,
+    /// Existing tests that the task may change
+    #[arg(long, value_name = "GLOB")]
+    may_edit: Vec<PathRule>,
+    /// Insist on a failing test first, whatever reason is offered
+    #[arg(long)]
+    require_red: bool,
+    /// Advice that the model reads before it works
+    #[arg(long, value_name = "TEXT")]
+    guidance: Option<String>,
+    #[command(flatten)]
+    budgets: BudgetFlags,
+    #[command(flatten)]
+    floor: FloorFlags,
+    #[command(flatten)]
+    routing: RoutingFlags,
+}
+
+#[derive(Debug, Clone, Default, clap::Args)]
+#[command(next_help_heading = "Budgets")]
+struct BudgetFlags {
+    /// Steps in the task
+    #[arg(long, value_name = "N")]
+    max_steps: Option<Count>,
+    /// Model tokens in the task
+    #[arg(long, value_name = "N")]
+    max_tokens: Option<Count>,
+    /// Working time of the task
+    #[arg(long, value_name = "DURATION")]
+    max_time: Option<Span>,
+    /// The model context to stay within
+    #[arg(long, value_name = "N")]
+    context_tokens: Option<Count>,
+    /// Time for one command
+    #[arg(long, value_name = "DURATION")]
+    command_timeout: Option<Span>,
+    /// How much of one command's output the model sees
+    #[arg(long, value_name = "SIZE")]
+    output_bytes: Option<Size>,
+}
+
+impl TaskFlags {
+    pub fn layer(&self) -> Layer {
+        let flags = self.clone();
+        let BudgetFlags { max_steps, max_tokens, max_time, context_tokens, command_timeout, output_bytes } =
+            flags.budgets;
+        let mut layer = Layer {
+            model: flags.model.filter(|model| !model.is_empty()),
+            base_url: flags.base_url,
+            agent: flags.agent,
+            yes: flags.yes,
+            no_review: flags.no_review,
+            json: flags.json,
+            worktree: flags.worktree,
+            check: flags.check,
+            forbid: flags.forbid,
+            rule_files: flags.rule_file,
+            may_edit: flags.may_edit,
+            require_red: flags.require_red.then_some(true),
+            guidance: flags.guidance,
+            max_steps,
+            max_tokens,
+            max_time,
+            context_tokens,
+            command_timeout,
+            output_bytes,
+            ..flags.floor.layer()
+        };
+        layer.merge(flags.routing.layer());
+        layer
+    }
+}
+
+/// A task's flags carry over to `resume`, which may run in another folder.
+fn absolute(path: &str) -> std::io::Result<PathBuf> {
+    std::path::absolute(path)
+}
