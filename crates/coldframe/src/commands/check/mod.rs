@@ -5,11 +5,13 @@ mod output;
 mod since;
 
 use std::io::{ErrorKind, Write};
-use std::path::PathBuf;
+use std::path::{Path, PathBuf};
 use std::process::ExitCode;
 
 use anyhow::Result;
-use coldframe_broker::workspace::Workspace;
+use coldframe_broker::policy;
+use coldframe_broker::workspace::{Workspace, WorkspaceError};
+use coldframe_floor::policy::Layer;
 use coldframe_omission::{Checker, RuleFile};
 
 use crate::exit::UsageError;
@@ -17,7 +19,7 @@ use crate::printable::printable;
 
 #[derive(Debug, clap::Args)]
 pub struct Args {
-    /// Files and folders to check [default: the workspace]
+    /// Files and folders to check, relative to -C if it is given [default: the workspace]
     #[arg(value_name = "PATH")]
     paths: Vec<PathBuf>,
     /// Report only what is new since this git revision, untracked files included
@@ -33,17 +35,19 @@ pub struct Args {
     /// How to print the findings
     #[arg(long, value_enum, default_value_t)]
     format: output::Format,
-    /// The workspace, which each PATH is then relative to
+    /// The workspace [default: the enclosing git work tree, else the current folder]
     #[arg(short = 'C', value_name = "DIR")]
-    directory: Option<PathBuf>,
+    dir: Option<PathBuf>,
 }
 
 pub fn run(args: Args) -> Result<ExitCode> {
-    let workspace =
-        Workspace::open(args.directory.as_deref()).map_err(|error| UsageError(error.to_string()))?;
-    let root = workspace.root();
-    let base = if args.directory.is_some() { root.into() } else { std::env::current_dir()? };
-    let checker = checker(&args)?;
+    let (root, workspace) = open(args.dir.as_deref())?;
+    let root = root.as_path();
+    let base = if args.dir.is_some() { root.into() } else { std::env::current_dir()? };
+    let rule_files = args.rule_file.iter().map(|file| base.join(file)).collect();
+    let flags = Layer { forbid: args.forbid, rule_files, ..Layer::default() };
+    let policy::Loaded { policy, notices } = policy::load(&workspace, &flags).map_err(usage)?;
+    let checker = checker(root, &policy.forbid, &policy.rule_files)?;
     let paths: Vec<_> = args.paths.iter().map(|path| files::locate(&base, path)).collect::<Result<_, _>>()?;
     let report = match &args.since {
         Some(revision) => since::check(&checker, root, revision, &paths)?,
@@ -52,8 +56,10 @@ pub fn run(args: Args) -> Result<ExitCode> {
     if args.since.is_none() && checker.rules().any(|(rule, _)| rule == "new-dependency") {
         eprintln!("notice: new-dependency needs an earlier version to compare with; add --since REV");
     }
-    for notice in &report.notices {
-        eprintln!("notice: {}", printable(&notice.to_string()));
+    for notice in
+        notices.iter().map(ToString::to_string).chain(report.notices.iter().map(ToString::to_string))
+    {
+        eprintln!("notice: {}", printable(&notice));
     }
     match std::io::stdout().write_all(args.format.render(&checker, &report).as_bytes()) {
         Err(error) if error.kind() != ErrorKind::BrokenPipe => Err(error.into()),
@@ -61,12 +67,27 @@ pub fn run(args: Args) -> Result<ExitCode> {
     }
 }
 
-fn checker(args: &Args) -> Result<Checker> {
+/// The folder that paths are shown from, and the workspace whose policy applies. A folder too wide for
+/// a jail, such as the home folder, is safe to read; it has the policy of an empty project.
+fn open(dir: Option<&Path>) -> Result<(PathBuf, Workspace)> {
+    match Workspace::open(dir) {
+        Ok(workspace) => Ok((workspace.root().into(), workspace)),
+        Err(WorkspaceError::TooWide(root)) => Ok((root, Workspace::open(Some(tempfile::tempdir()?.path()))?)),
+        Err(error) => Err(usage(error).into()),
+    }
+}
+
+fn checker(root: &Path, forbid: &[String], rule_files: &[PathBuf]) -> Result<Checker> {
     let read = |path: &PathBuf| {
-        let name = path.display().to_string();
-        let yaml = files::read(path).map_err(|error| UsageError(format!("cannot read {name}: {error}")))?;
+        let name = path.strip_prefix(root).unwrap_or(path).display().to_string();
+        let yaml =
+            files::read(&root.join(path)).map_err(|error| usage(format!("cannot read {name}: {error}")))?;
         Ok(RuleFile { name, yaml })
     };
-    let rule_files = args.rule_file.iter().map(read).collect::<Result<Vec<_>>>()?;
-    Ok(Checker::new(&args.forbid, &rule_files).map_err(|error| UsageError(error.to_string()))?)
+    let rule_files = rule_files.iter().map(read).collect::<Result<Vec<_>>>()?;
+    Ok(Checker::new(forbid, &rule_files).map_err(usage)?)
+}
+
+fn usage(error: impl ToString) -> UsageError {
+    UsageError(error.to_string())
 }
