@@ -8,6 +8,7 @@ use reqwest::blocking::Client;
 const CONNECT_TIMEOUT: Duration = Duration::from_secs(3);
 
 /// `patience` bounds the wait for a response, and then for each read of its body.
+#[expect(deprecated, reason = "rustls marks ring for its lack of post-quantum key exchange")]
 pub(crate) fn client(patience: Duration) -> reqwest::Result<Client> {
     // This fails only when a provider is installed already.
     let _ = rustls::crypto::ring::default_provider().install_default();

@@ -4,7 +4,7 @@ use std::fmt;
 
 use serde::{Deserialize, Serialize};
 
-const MIN_CONFIDENCE: f32 = 0.85;
+pub(crate) const MIN_CONFIDENCE: f32 = 0.85;
 const MIN_MARGIN: f32 = 0.40;
 const MAX_ENTROPY: f32 = 0.35;
 
