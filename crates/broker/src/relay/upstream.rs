@@ -5,6 +5,7 @@ use std::io;
 use hyper::client::conn::http1::{Builder, SendRequest};
 use hyper_util::rt::TokioIo;
 use rustls::pki_types::ServerName;
+use tokio::io::BufReader;
 use tokio::net::TcpStream;
 
 use super::egress::Target;
@@ -21,6 +22,8 @@ pub(super) async fn wrap(stream: TcpStream, target: &Target, tls: bool) -> Resul
         return Ok(Box::new(stream));
     }
     let name = ServerName::try_from(target.name.to_string()).map_err(io::Error::other)?;
+    // rustls asks the socket for 4 KiB at a time.
+    let stream = BufReader::with_capacity(128 << 10, stream);
     match trust::connector().connect(name, stream).await {
         Ok(stream) => Ok(Box::new(stream)),
         Err(error) => Err(io::Error::other(format!(
