@@ -15,7 +15,12 @@ const SECRET_ENDINGS: &[&str] = &[
 ];
 /// These count only as a whole last word.
 const SECRET_WORDS: &[&str] = &["pass", "pw", "pat", "auth", "authorization", "salt", "cookie", "mnemonic"];
-/// `key` after one of these is a secret however short; alone it may be `SORT_KEY=name`.
+/// A name that ends in `key` holds a secret, unless one of these comes before it.
+#[rustfmt::skip]
+const PLAIN_KEYS: &[&str] = &[
+    "sort", "partition", "primary", "foreign", "range", "cache", "object", "project", "routing", "prefix", "site",
+];
+/// `key` after one of these marks a secret anywhere in the name.
 const KINDS_OF_KEY: &[&str] =
     &["api", "access", "secret", "private", "encryption", "master", "signing", "license", "auth", "app"];
 /// A name that ends in one of these describes a secret without holding it.
@@ -55,7 +60,7 @@ fn is_secret(name: &[u8], value: &[u8]) -> bool {
         || words.windows(2).any(|pair| KINDS_OF_KEY.contains(&pair[0]) && pair[1].starts_with("key"))
         || SECRET_WORDS.contains(&last)
         || last == "pwd" && !before.is_empty()
-        || last == "key" && value.len() >= 12 && value.iter().any(u8::is_ascii_digit);
+        || last == "key" && before.last().is_none_or(|kind| !PLAIN_KEYS.contains(kind));
     if named { !is_plain(value) } else { looks_generated(value) }
 }
 
