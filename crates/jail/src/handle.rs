@@ -2,15 +2,16 @@
 
 use std::ffi::OsString;
 use std::io;
-use std::net::SocketAddr;
+
 use std::os::fd::{AsFd, AsRawFd, BorrowedFd, OwnedFd};
-use std::os::unix::net::UnixListener;
-use std::path::Path;
+
+use std::path::{Path, PathBuf};
 use std::sync::Arc;
 use std::thread;
 
-use rustix::fs::{AtFlags, Mode, OFlags, StatxAttributes, StatxFlags, statx};
+use rustix::fs::{Mode, OFlags};
 use rustix::io::{Errno, retry_on_intr};
+use rustix::net::{AddressFamily, SocketType};
 use rustix::process::{WaitOptions, getegid, geteuid, waitpid};
 use serde::{Deserialize, Serialize};
 
@@ -46,6 +47,7 @@ pub struct Jail {
     privileged: Line,
     launcher: Arc<Line>,
     tree: Arc<Tree>,
+    shelf: OwnedFd,
     kernel: Kernel,
     enforcement: Enforcement,
 }
@@ -57,6 +59,7 @@ impl Jail {
 
     pub(crate) fn start_on(kernel: Kernel, mut plan: Plan, watcher: Arc<dyn Watcher>) -> Result<Self, Error> {
         plan.covers.extend(kernel.reachable_sockets().into_iter().map(Cover::Hidden));
+        let pins = pins(&plan.covers);
         let identity = Identity { user: geteuid(), group: getegid() };
         let (privileged, for_init) = Channel::pair().during(Step::Init)?;
         let (launcher, for_launcher) = Channel::pair().during(Step::Init)?;
@@ -75,13 +78,15 @@ impl Jail {
         let enforcement = ready?;
         let mut descriptors = descriptors.into_iter();
         let tree = Arc::new(Tree::new(descriptors.next().ok_or(Errno::MFILE).during(Step::Init)?));
+        let shelf = descriptors.next().ok_or(Errno::MFILE).during(Step::Init)?;
+        pins.iter().for_each(|path| tree.note_pinned(path));
         if let Some(listener) = descriptors.next() {
             hand_over
                 .send(Observer { listener, tree: tree.clone(), init: pid, watcher })
                 .during(Step::Init)?;
         }
         let (privileged, launcher) = (Line::new(privileged), Arc::new(Line::new(launcher)));
-        Ok(Self { privileged, launcher, tree, kernel, enforcement })
+        Ok(Self { privileged, launcher, tree, shelf, kernel, enforcement })
     }
 
     pub fn enforcement(&self) -> Enforcement {
@@ -112,6 +117,11 @@ impl Jail {
         self.launcher.call(&request, &[])?.into_descriptor()
     }
 
+    /// The jail's own `/dev/null`, for a command that has no input.
+    pub fn null(&self) -> io::Result<OwnedFd> {
+        Ok(self.tree.open("/dev/null".as_ref(), OFlags::RDWR)?)
+    }
+
     pub fn create_dir_all(&self, path: &Path) -> io::Result<()> {
         self.launcher.call(&Confined::CreateFolders(path.into()), &[]).map(drop)
     }
@@ -121,22 +131,21 @@ impl Jail {
         &self.tree
     }
 
-    /// A Unix socket that commands can connect to at `path`.
-    pub fn listen_unix(&self, path: &Path) -> io::Result<UnixListener> {
-        self.launcher.call(&Confined::Listen(path.into()), &[])?.into_descriptor().map(UnixListener::from)
+    /// A writable way to [`Plan::shelf`], for this process only.
+    pub fn shelf(&self) -> PathBuf {
+        format!("/proc/self/fd/{}", self.shelf.as_raw_fd()).into()
     }
 
-    /// A TCP listener (`stream`) or a UDP socket, bound to `address` in the jail's network.
-    pub fn bind(&self, stream: bool, address: SocketAddr) -> io::Result<OwnedFd> {
-        self.privileged.call(&Privileged::Socket { stream, address, bind: true }, &[])?.into_descriptor()
+    /// An unbound socket in the jail's network.
+    pub fn socket(&self, family: AddressFamily, kind: SocketType) -> io::Result<OwnedFd> {
+        self.privileged
+            .call(&Privileged::Socket { family: family.as_raw(), kind: kind.as_raw() }, &[])?
+            .into_descriptor()
     }
 
-    /// A TCP connection to `address` in the jail's network.
-    pub fn connect(&self, address: SocketAddr) -> io::Result<std::net::TcpStream> {
-        let request = Privileged::Socket { stream: true, address, bind: false };
-        let socket = self.privileged.call(&request, &[])?.into_descriptor()?;
-        rustix::net::connect(&socket, &address)?;
-        Ok(socket.into())
+    /// Whether nothing at all is running inside.
+    pub fn is_idle(&self) -> bool {
+        self.launcher.call(&Confined::IsIdle, &[]).is_ok_and(|answer| answer.number == 1)
     }
 
     /// Adds whichever of `covers` are not in place. The kernel drops a cover when the host replaces the file
@@ -147,7 +156,10 @@ impl Jail {
         if covers.is_empty() {
             return Ok(());
         }
-        self.privileged.call(&Privileged::Cover(covers), &[]).map(drop)
+        let pins = pins(&covers);
+        self.privileged.call(&Privileged::Cover(covers), &[])?;
+        pins.iter().for_each(|path| self.tree.note_pinned(path));
+        Ok(())
     }
 
     fn lacks(&self, cover: &Cover) -> bool {
@@ -172,6 +184,10 @@ impl Jail {
         self.launcher.channel.hang_up();
         self.launcher.wait_for_hang_up();
     }
+}
+
+fn pins(covers: &[Cover]) -> Vec<PathBuf> {
+    covers.iter().filter(|cover| matches!(cover, Cover::Pinned(_))).map(|pin| pin.path().into()).collect()
 }
 
 impl Drop for Jail {

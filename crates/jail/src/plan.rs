@@ -7,12 +7,15 @@ use serde::{Deserialize, Serialize};
 
 use crate::wire::path_bytes;
 
-#[derive(Debug, Clone, Default)]
+#[derive(Debug, Clone)]
 pub struct Plan {
     /// Where every command starts.
     pub directory: PathBuf,
     /// The whole environment of every command.
     pub environment: Vec<(OsString, OsString)>,
+    /// Where commands find the folder that the caller fills through [`crate::Jail::shelf`]. They can read it and
+    /// connect to its sockets.
+    pub shelf: PathBuf,
     pub mounts: Vec<Mount>,
     pub covers: Vec<Cover>,
     pub bounds: Bounds,
@@ -55,13 +58,19 @@ pub enum Cover {
     ReadOnly(#[serde(with = "path_bytes")] PathBuf),
     /// An empty file or folder takes its place.
     Hidden(#[serde(with = "path_bytes")] PathBuf),
-    /// A read-only file with this content takes its place.
-    Masked(#[serde(with = "path_bytes")] PathBuf, Vec<u8>),
+    /// A file with this content takes its place. What a command writes to it stays in the jail.
+    Masked {
+        #[serde(with = "path_bytes")]
+        path: PathBuf,
+        content: Vec<u8>,
+        writable: bool,
+    },
 }
 
 impl Cover {
     pub fn path(&self) -> &Path {
-        let (Self::Pinned(path) | Self::ReadOnly(path) | Self::Hidden(path) | Self::Masked(path, _)) = self;
+        let (Self::Pinned(path) | Self::ReadOnly(path) | Self::Hidden(path) | Self::Masked { path, .. }) =
+            self;
         path
     }
 }
@@ -73,10 +82,4 @@ pub struct Bounds {
     pub memory_bytes: u64,
     /// `/tmp`, `/run` and `/dev/shm` together.
     pub scratch_bytes: u64,
-}
-
-impl Default for Bounds {
-    fn default() -> Self {
-        Self { processes: 4096, memory_bytes: 16 << 30, scratch_bytes: 4 << 30 }
-    }
 }

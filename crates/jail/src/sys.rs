@@ -10,6 +10,7 @@ use std::sync::atomic::{AtomicI32, Ordering};
 use std::sync::{Mutex, MutexGuard, OnceLock, PoisonError};
 
 use rustix::io::Errno;
+use rustix::mount::MountAttrFlags;
 use rustix::pipe::{PipeFlags, pipe_with};
 use rustix::process::{Pid, Signal, WaitOptions, waitpid};
 
@@ -207,9 +208,9 @@ pub(crate) fn child_signals() -> io::Result<OwnedFd> {
     }
 }
 
-/// Sets `MOUNT_ATTR_*` flags on a mount and on all beneath it, and stops mounts from spreading to or from them.
-pub(crate) fn restrict_mounts(mount: BorrowedFd, attributes: u32) -> io::Result<()> {
-    let request: [u64; 4] = [attributes.into(), 0, libc::MS_PRIVATE, 0];
+/// Changes a mount and all beneath it, and stops mounts from spreading to or from them.
+pub(crate) fn change_mounts(mount: BorrowedFd, set: MountAttrFlags, clear: MountAttrFlags) -> io::Result<()> {
+    let request: [u64; 4] = [set.bits().into(), clear.bits().into(), libc::MS_PRIVATE, 0];
     let (mount, flags) = (mount.as_raw_fd(), libc::AT_EMPTY_PATH | libc::AT_RECURSIVE);
     // SAFETY: `request` has the layout of `struct mount_attr`, and the kernel only reads it.
     checked(unsafe {

@@ -3,7 +3,7 @@
 use std::ffi::OsString;
 use std::io::{self, IoSlice, IoSliceMut, Read};
 use std::mem::MaybeUninit;
-use std::net::{Shutdown, SocketAddr};
+use std::net::Shutdown;
 use std::os::fd::{AsFd, BorrowedFd, OwnedFd};
 use std::os::unix::net::UnixStream;
 use std::path::PathBuf;
@@ -24,7 +24,7 @@ const MOST_DESCRIPTORS: usize = 5;
 #[derive(Debug, Serialize, Deserialize)]
 pub(crate) enum Privileged {
     Cover(Vec<Cover>),
-    Socket { stream: bool, address: SocketAddr, bind: bool },
+    Socket { family: u16, kind: u32 },
 }
 
 /// For the launcher, which can do only what a command can.
@@ -48,7 +48,8 @@ pub(crate) enum Confined {
         mode: u32,
     },
     CreateFolders(#[serde(with = "path_bytes")] PathBuf),
-    Listen(#[serde(with = "path_bytes")] PathBuf),
+    /// The answer is 1 when the jail has no process but init.
+    IsIdle,
 }
 
 /// What happened to a command.

@@ -2,18 +2,21 @@
 
 use std::fs::{self, File};
 use std::io::{self, Write};
-use std::os::fd::{AsRawFd, OwnedFd};
+use std::os::fd::{AsFd, AsRawFd, OwnedFd};
 use std::path::{Path, PathBuf};
 
 use rustix::fs::{CWD, Mode, OFlags, mkdirat, openat};
 use rustix::io::Errno;
-use rustix::mount::open_tree;
+use rustix::mount::{MountAttrFlags, MoveMountFlags, move_mount, open_tree};
 
-use super::mounts::{CLONE, INERT, READ_ONLY, attach, copy};
-use crate::Cover;
+use super::mounts::{CLONE, READ_ONLY, attach, copy};
+use crate::{Cover, sys};
 
 /// The folder of `/dev` that holds the files and empty folders which are mounted over others.
 const STORE: &str = ".covers";
+const SHELF: &str = ".covers/shelf";
+/// It has no permissions, so only init can enter it.
+const PINS: &str = ".covers/pins";
 
 pub(super) struct Covers {
     /// The only writable way to `/dev`.
@@ -28,27 +31,61 @@ pub(crate) fn is_absence(errno: Errno) -> bool {
     [Errno::NOENT, Errno::NOTDIR, Errno::ACCESS, Errno::LOOP, Errno::NAMETOOLONG].contains(&errno)
 }
 
+fn unless_absent(result: io::Result<()>) -> io::Result<()> {
+    match result {
+        Err(error) if Errno::from_io_error(&error).is_some_and(is_absence) => Ok(()),
+        result => result,
+    }
+}
+
 impl Covers {
     pub(super) fn new(dev: OwnedFd) -> io::Result<Self> {
-        mkdirat(&dev, STORE, Mode::RWXU)?;
+        mkdirat(&dev, STORE, Mode::XUSR)?;
+        mkdirat(&dev, PINS, Mode::empty())?;
         Ok(Self { dev, stored: 0, hidden: Vec::new() })
     }
 
     pub(super) fn apply(&mut self, cover: &Cover) -> io::Result<()> {
-        let applied = match cover {
-            Cover::Pinned(path) => copy(path, INERT),
+        let mount = match cover {
+            Cover::Pinned(path) => return unless_absent(self.pin(path)),
             Cover::ReadOnly(path) => copy(path, READ_ONLY),
-            Cover::Masked(_, content) => self.file(content),
+            Cover::Masked { content, writable: false, .. } => self.file(content),
+            Cover::Masked { content, writable: true, .. } => self.writable_file(content),
             Cover::Hidden(path) => path.symlink_metadata().and_then(|found| match found.is_dir() {
-                true => self.folder_for(path),
+                true => {
+                    let name = self.next_name();
+                    self.folder(path, name)
+                }
                 false => self.file(b""),
             }),
-        }
-        .and_then(|mount| attach(&mount, cover.path()));
-        match applied {
-            Err(error) if Errno::from_io_error(&error).is_some_and(is_absence) => Ok(()),
-            result => result,
-        }
+        };
+        unless_absent(mount.and_then(|mount| attach(&mount, cover.path())))
+    }
+
+    /// The kernel refuses to rename an entry that has a mount on it anywhere in the namespace. Mounting on it
+    /// out of sight leaves no boundary in the tree, where moving a file across would fail with `EXDEV`.
+    fn pin(&mut self, path: &Path) -> io::Result<()> {
+        let (folder, entry) = path.parent().zip(path.file_name()).ok_or(Errno::INVAL)?;
+        let (twin, weight) = (copy(folder, READ_ONLY)?, copy(path, READ_ONLY)?);
+        self.stored += 1;
+        let name = format!("{PINS}/{}", self.stored);
+        mkdirat(&self.dev, &name, Mode::empty())?;
+        attach(&twin, &Path::new("/dev").join(name))?;
+        Ok(move_mount(weight, "", twin, entry, MoveMountFlags::MOVE_MOUNT_F_EMPTY_PATH)?)
+    }
+
+    pub(super) fn shelf(&mut self, path: &Path) -> io::Result<OwnedFd> {
+        self.folder(path, SHELF.into())
+    }
+
+    pub(super) fn open_shelf(&self) -> io::Result<OwnedFd> {
+        Ok(openat(&self.dev, SHELF, OFlags::PATH | OFlags::CLOEXEC, Mode::empty())?)
+    }
+
+    fn writable_file(&mut self, content: &[u8]) -> io::Result<OwnedFd> {
+        let file = self.file(content)?;
+        sys::change_mounts(file.as_fd(), MountAttrFlags::empty(), MountAttrFlags::MOUNT_ATTR_RDONLY)?;
+        Ok(file)
     }
 
     /// A detached, read-only file.
@@ -59,8 +96,8 @@ impl Covers {
         Ok(open_tree(CWD, format!("/dev/{name}"), CLONE)?)
     }
 
-    fn folder_for(&mut self, path: &Path) -> io::Result<OwnedFd> {
-        let name = self.next_name();
+    /// A detached, empty, read-only folder that is to go at `path`.
+    fn folder(&mut self, path: &Path, name: String) -> io::Result<OwnedFd> {
         mkdirat(&self.dev, &name, Mode::RWXU)?;
         let folder = open_tree(CWD, format!("/dev/{name}"), CLONE)?;
         self.hidden.push((path.into(), name));

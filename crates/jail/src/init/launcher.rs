@@ -4,7 +4,7 @@
 use std::ffi::{CString, OsStr, OsString};
 use std::os::fd::{AsFd, OwnedFd};
 use std::os::unix::ffi::{OsStrExt, OsStringExt};
-use std::os::unix::net::UnixListener;
+
 use std::path::{Path, PathBuf};
 use std::{env, fs, io};
 
@@ -14,14 +14,15 @@ use rustix::fs::{
 };
 use rustix::io::Errno;
 use rustix::process::{
-    Pid, Resource, Rlimit, Signal, WaitOptions, chdir, getpid, getrlimit, ioctl_tiocsctty, kill_process,
-    kill_process_group, setpgid, setrlimit, setsid, wait,
+    Pid, Resource, Rlimit, Signal, WaitId, WaitIdOptions, WaitOptions, chdir, getpid, getrlimit,
+    ioctl_tiocsctty, kill_process, kill_process_group, setpgid, setrlimit, setsid, wait, waitid,
 };
 use rustix::stdio::{dup2_stderr, dup2_stdin, dup2_stdout};
 use rustix::termios::tcsetpgrp;
 use rustix::thread::{CapabilitySet, CapabilitySets, remove_capability_from_bounding_set, set_capabilities};
 
 use super::bounds::Limits;
+use super::mounts::Openings;
 use super::{kill_everything, landlock, processes, seccomp};
 use crate::error::{During, Step};
 use crate::wire::{Answer, Change, Channel, Confined};
@@ -49,7 +50,7 @@ impl<'a> Launcher<'a> {
         plan: &'a Plan,
         kernel: Kernel,
         limits: &Limits,
-        writable: Vec<OwnedFd>,
+        openings: Openings,
         channel: &'a Channel,
     ) -> Result<Self, Error> {
         let variables =
@@ -59,10 +60,11 @@ impl<'a> Launcher<'a> {
         let root = open("/", OFlags::PATH | OFlags::CLOEXEC, Mode::empty()).during(Step::Init)?;
         let (processes, memory) = limits.join().during(Step::Init)?;
         drop_capabilities().during(Step::Privilege)?;
-        landlock::restrict(kernel, writable).during(Step::Landlock)?;
-        let listener = seccomp::install(kernel).during(Step::Seccomp)?;
+        landlock::restrict(kernel, &openings).during(Step::Landlock)?;
+        let listener = seccomp::install().during(Step::Seccomp)?;
         let ready = Ok::<_, Error>(Enforcement { processes, memory, observed: listener.is_some() });
-        let descriptors: Vec<_> = [&root].into_iter().chain(&listener).map(AsFd::as_fd).collect();
+        let descriptors: Vec<_> =
+            [&root, &openings.shelf].into_iter().chain(&listener).map(AsFd::as_fd).collect();
         channel.send(&ready, &descriptors).during(Step::Init)?;
         Ok(Self { plan, channel, environment, child_signals, running: Vec::new(), started: 0 })
     }
@@ -101,9 +103,12 @@ impl<'a> Launcher<'a> {
                 return open_file(&directory.join(path), flags, Mode::from_bits_retain(mode))
                     .map(Answer::from);
             }
-            Confined::Listen(path) => {
-                path.parent().map_or(Ok(()), fs::create_dir_all)?;
-                return Ok(OwnedFd::from(UnixListener::bind(path)?).into());
+            Confined::IsIdle => {
+                let children = waitid(
+                    WaitId::All,
+                    WaitIdOptions::EXITED | WaitIdOptions::NOHANG | WaitIdOptions::NOWAIT,
+                );
+                return Ok(Answer::numbered(matches!(children, Err(Errno::CHILD)).into()));
             }
             Confined::CreateFolders(path) => fs::create_dir_all(directory.join(path))?,
             Confined::Signal { command, signal } => {

@@ -17,6 +17,7 @@ use std::os::fd::AsFd;
 use std::os::unix::fs::FileExt;
 
 use rustix::event::{PollFd, PollFlags, poll};
+use rustix::net::{AddressFamily, SocketType};
 use rustix::process::{
     DumpableBehavior, Gid, Pid, Signal, Uid, kill_process_group, set_dumpable_behavior, setsid,
 };
@@ -42,10 +43,10 @@ pub(crate) fn run(plan: &Plan, kernel: Kernel, identity: Identity, privileged: &
         let limits = Limits::new(plan.bounds, identity);
         let (network, built) =
             sys::join(network::create, || mounts::build(plan, identity)).during(Step::Init)?;
-        let (mut covers, writable) = built?;
+        let (mut covers, openings) = built?;
         network::enter(&network?)?;
         let launch = || {
-            match Launcher::confine(plan, kernel, &limits, writable, confined) {
+            match Launcher::confine(plan, kernel, &limits, openings, confined) {
                 Ok(launcher) => launcher.serve(),
                 Err(error) => drop(report(error)),
             }
@@ -106,8 +107,8 @@ fn serve_privileged(channel: &Channel, covers: &mut Covers, limits: &Limits) -> 
             Privileged::Cover(list) => {
                 list.iter().try_for_each(|cover| covers.apply(cover)).map(|()| Answer::default())
             }
-            Privileged::Socket { stream, address, bind } => {
-                network::socket(stream, address, bind).map(Answer::from)
+            Privileged::Socket { family, kind } => {
+                network::socket(AddressFamily::from_raw(family), SocketType::from_raw(kind)).map(Answer::from)
             }
         })?;
     }

@@ -33,17 +33,26 @@ pub(super) const READ_ONLY: MountAttrFlags = INERT.union(MountAttrFlags::MOUNT_A
 enum Layer<'a> {
     Tree(OwnedFd),
     File(&'a [u8]),
+    Shelf,
     Cover(&'a Cover),
 }
 
-/// Returns the means to add covers later, and the mounts that Landlock is to leave writable.
-pub(super) fn build(plan: &Plan, identity: Identity) -> Result<(Covers, Vec<OwnedFd>), Error> {
+/// What the confined thread is to leave open.
+pub(super) struct Openings {
+    pub(super) writable: Vec<OwnedFd>,
+    /// The caller's own, writable way to the shelf.
+    pub(super) shelf: OwnedFd,
+}
+
+/// Also returns the means to add covers later.
+pub(super) fn build(plan: &Plan, identity: Identity) -> Result<(Covers, Openings), Error> {
     let at = |path: &Path| Step::Mount(path.into());
     let root = open("/", OFlags::PATH | OFlags::CLOEXEC, Mode::empty()).during(Step::Init)?;
     restrict(&root, MountAttrFlags::empty()).during(Step::Privilege)?;
 
     // Take hold of every source while the host's tree is still whole and writable.
     let mut layers = scratch(plan.bounds.scratch_bytes).during(at("/tmp".as_ref()))?;
+    layers.push((&plan.shelf, Layer::Shelf));
     for mount in &plan.mounts {
         layers.push((&mount.target, prepare(&mount.source).during(at(&mount.target))?));
     }
@@ -58,12 +67,14 @@ pub(super) fn build(plan: &Plan, identity: Identity) -> Result<(Covers, Vec<Owne
         match layer {
             Layer::Tree(tree) => place(&tree, target, &covers).map(|()| writable.push(tree)),
             Layer::File(content) => covers.file(content).and_then(|file| place(&file, target, &covers)),
+            Layer::Shelf => covers.shelf(target).and_then(|folder| place(&folder, target, &covers)),
             Layer::Cover(cover) => covers.apply(cover),
         }
         .during(at(target))?;
     }
     writable.retain(|tree| !crate::observer::is_read_only(tree));
-    Ok((covers, writable))
+    let shelf = covers.open_shelf().during(at(&plan.shelf))?;
+    Ok((covers, Openings { writable, shelf }))
 }
 
 fn prepare(source: &Source) -> io::Result<Layer<'_>> {
@@ -90,7 +101,7 @@ fn scratch<'a>(bytes: u64) -> io::Result<Vec<(&'a Path, Layer<'a>)>> {
 
 /// A `/dev` with only the harmless devices. Returns its store of covers, and its terminals.
 fn devices(nodes: [rustix::io::Result<OwnedFd>; DEVICES.len()]) -> io::Result<(Covers, OwnedFd)> {
-    let dev = create("tmpfs", &[("mode", "755")], INERT)?;
+    let dev = create("tmpfs", &[("mode", "755"), ("size", "256m")], INERT)?;
     attach(&dev, "/dev".as_ref())?;
     let covers = Covers::new(open_tree(CWD, "/dev", CLONE)?)?;
     for (name, node) in DEVICES.into_iter().zip(nodes) {
@@ -160,5 +171,5 @@ pub(super) fn attach(tree: &OwnedFd, target: &Path) -> io::Result<()> {
 }
 
 fn restrict(tree: &OwnedFd, attributes: MountAttrFlags) -> io::Result<()> {
-    sys::restrict_mounts(tree.as_fd(), attributes.bits())
+    sys::change_mounts(tree.as_fd(), attributes, MountAttrFlags::empty())
 }

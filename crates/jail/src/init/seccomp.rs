@@ -11,7 +11,7 @@ use libc::{
 };
 
 use crate::observer::{CALLS, Call, OPEN_TO_WRITE};
-use crate::{Kernel, sys};
+use crate::sys;
 
 /// `AUDIT_ARCH_*`. Another ABI numbers its calls differently, so it would walk past every rule.
 const ARCHITECTURE: u32 = if cfg!(target_arch = "x86_64") { 0xC000_003E } else { 0xC000_00B7 };
@@ -54,16 +54,16 @@ const INJECTING_IOCTLS: [u32; 2] = [libc::TIOCSTI as u32, libc::TIOCLINUX as u32
 
 /// Filters the calling thread and its future children. Returns the observer's descriptor, unless a supervisor
 /// of this process has taken the one that a process may have.
-pub(super) fn install(kernel: Kernel) -> io::Result<Option<OwnedFd>> {
-    match sys::install_filter(&program(kernel, SECCOMP_RET_USER_NOTIF), true) {
+pub(super) fn install() -> io::Result<Option<OwnedFd>> {
+    match sys::install_filter(&program(SECCOMP_RET_USER_NOTIF), true) {
         Err(error) if error.raw_os_error() == Some(libc::EBUSY) => {
-            sys::install_filter(&program(kernel, ALLOW), false)
+            sys::install_filter(&program(ALLOW), false)
         }
         result => result,
     }
 }
 
-fn program(kernel: Kernel, observe: u32) -> Vec<sock_filter> {
+fn program(observe: u32) -> Vec<sock_filter> {
     let fail = |errno: i32| SECCOMP_RET_ERRNO | errno as u32;
     let mut rules = vec![
         (libc::SYS_ioctl, by_argument(1, BPF_JEQ, &INJECTING_IOCTLS, fail(libc::EPERM), ALLOW)),
@@ -71,14 +71,14 @@ fn program(kernel: Kernel, observe: u32) -> Vec<sock_filter> {
     ];
     rules.extend(ABSENT.map(|number| (number, vec![give(fail(libc::ENOSYS))])));
     rules.extend(FORBIDDEN.map(|number| (number, vec![give(fail(libc::EPERM))])));
-    rules.extend(CALLS.iter().filter_map(|&(number, call)| {
+    rules.extend(CALLS.iter().map(|&(number, call)| {
         let rule = match call {
             Call::Open { flags, .. } => by_argument(flags, BPF_JSET, &[OPEN_TO_WRITE.bits()], observe, ALLOW),
             Call::Execute { .. } => by_argument(5, BPF_JEQ, &[sys::UNOBSERVED], ALLOW, observe),
-            Call::Connect if kernel.guards_unix_sockets() => return None,
+
             _ => vec![give(observe)],
         };
-        Some((number, rule))
+        (number, rule)
     }));
     rules.sort_unstable_by_key(|(number, _)| *number);
     let mut program = vec![

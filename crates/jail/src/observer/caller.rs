@@ -2,6 +2,7 @@
 
 use std::ffi::{OsStr, OsString};
 use std::fs;
+use std::net::SocketAddr;
 use std::os::unix::ffi::{OsStrExt, OsStringExt};
 use std::path::{Path, PathBuf};
 
@@ -12,6 +13,11 @@ use crate::sys;
 const CHUNK: u64 = 512;
 const LONGEST_STRING: usize = 128 << 10;
 const MOST_ARGUMENTS: u64 = 4096;
+
+pub(super) enum Peer {
+    Network(SocketAddr),
+    Unix(PathBuf),
+}
 
 pub(super) struct Caller {
     pub(super) thread: u32,
@@ -52,14 +58,22 @@ impl Caller {
             .filter(|path| path.is_absolute())
     }
 
-    /// The path in the address given to `connect`, if it is a Unix socket's.
-    pub(super) fn socket_path(&self) -> Option<PathBuf> {
-        let mut space = [0; size_of::<libc::sockaddr_un>()];
+    /// The address given to `connect`.
+    pub(super) fn peer(&self) -> Option<Peer> {
+        let mut space = [0; size_of::<libc::sockaddr_storage>()];
         let address = space.get_mut(..self.arguments[2] as u32 as usize)?;
         sys::read_memory(self.thread, self.arguments[1], address).ok()?;
-        let name =
-            address.strip_prefix(&(libc::AF_UNIX as u16).to_ne_bytes())?.split(|&byte| byte == 0).next()?;
-        (!name.is_empty()).then(|| self.resolve(OsStr::from_bytes(name).into(), libc::AT_FDCWD))?
+        let (family, rest) = address.split_first_chunk()?;
+        let port = || rest.first_chunk().copied().map(u16::from_be_bytes);
+        match u16::from_ne_bytes(*family).into() {
+            libc::AF_INET => Some(Peer::Network((*rest.get(2..)?.first_chunk::<4>()?, port()?).into())),
+            libc::AF_INET6 => Some(Peer::Network((*rest.get(6..)?.first_chunk::<16>()?, port()?).into())),
+            libc::AF_UNIX => {
+                let name = rest.split(|&byte| byte == 0).next().filter(|name| !name.is_empty())?;
+                self.resolve(OsStr::from_bytes(name).into(), libc::AT_FDCWD).map(Peer::Unix)
+            }
+            _ => None,
+        }
     }
 
     /// The strings of a list that ends in a null pointer.

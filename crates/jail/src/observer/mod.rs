@@ -9,6 +9,7 @@ mod calls;
 mod tree;
 
 use std::ffi::OsString;
+use std::net::SocketAddr;
 use std::os::fd::{AsFd, OwnedFd};
 use std::path::{Path, PathBuf};
 use std::sync::Arc;
@@ -18,7 +19,7 @@ use rustix::fs::OFlags;
 use rustix::io::{Errno, retry_on_intr};
 use rustix::process::Pid;
 
-use self::caller::Caller;
+use self::caller::{Caller, Peer};
 use self::calls::Operand;
 pub(crate) use self::calls::{CALLS, Call, OPEN_TO_WRITE};
 use self::tree::Effect;
@@ -26,10 +27,13 @@ pub use self::tree::Tree;
 pub(crate) use self::tree::is_read_only;
 use crate::sys;
 
-/// Called on the observer's thread while the program waits, so it must not call into the jail.
+/// Called on the observer's thread while the program waits, so of the jail it may use only `socket`.
 pub trait Watcher: Send + Sync {
     /// A program tried to change `path`, which has no symlink in it, and the kernel is about to refuse.
     fn write_refused(&self, path: PathBuf);
+
+    /// A program is about to connect to `address`.
+    fn connecting(&self, address: SocketAddr);
 
     /// Whether to call [`Self::allows`], which costs a read of each program's arguments.
     fn screens_programs(&self) -> bool;
@@ -86,13 +90,23 @@ impl Observer {
                 self.note(caller, from, Effect::Remove).or_else(|| self.note(caller, to, Effect::Replace))
             }
             Call::Execute { path, argv } => return self.screen(caller, path, argv),
-            // A socket on a read-only mount is the host's. This catches those that could not be hidden.
-            Call::Connect => {
-                let socket = self.tree.open(&caller.socket_path()?, OFlags::PATH).ok()?;
-                return is_read_only(&socket).then_some(Errno::ACCESS);
-            }
+            Call::Connect => return self.connect(caller),
         };
         None
+    }
+
+    fn connect(&self, caller: &Caller) -> Option<Errno> {
+        match caller.peer()? {
+            Peer::Network(address) => {
+                self.watcher.connecting(address);
+                None
+            }
+            // A socket on a read-only mount is the host's. On older kernels this catches one that was not hidden.
+            Peer::Unix(path) => {
+                let socket = self.tree.open(&path, OFlags::PATH).ok()?;
+                (is_read_only(&socket) && !self.tree.is_cover(&socket)).then_some(Errno::ACCESS)
+            }
+        }
     }
 
     /// `Some` if it told the watcher of a refusal.

@@ -6,6 +6,7 @@ use std::io::Read;
 use std::os::fd::{AsRawFd, OwnedFd};
 use std::os::unix::ffi::OsStrExt;
 use std::path::{Path, PathBuf};
+use std::sync::{Mutex, PoisonError};
 
 use rustix::fs::{
     AtFlags, FileType, Mode, OFlags, ResolveFlags, StatVfsMountFlags, Statx, StatxAttributes, StatxFlags,
@@ -46,12 +47,17 @@ pub struct Tree {
     root: OwnedFd,
     /// The device of the jail's `/dev`, where every cover's content is kept.
     covers: Option<(u32, u32)>,
+    pinned: Mutex<Vec<Identity>>,
 }
 
 impl Tree {
     pub(crate) fn new(root: OwnedFd) -> Self {
         let dev = statx(&root, "dev", AtFlags::empty(), StatxFlags::empty());
-        Self { covers: dev.ok().map(|dev| (dev.stx_dev_major, dev.stx_dev_minor)), root }
+        Self {
+            covers: dev.ok().map(|dev| (dev.stx_dev_major, dev.stx_dev_minor)),
+            root,
+            pinned: Mutex::default(),
+        }
     }
 
     /// Resolves `path` against the jail's root and mounts, with the caller's own privileges.
@@ -71,6 +77,24 @@ impl Tree {
         file.take(LONGEST_READ).read_to_end(&mut content).ok().map(|_| content)
     }
 
+    /// The content of the mask at `path`, if one is in place.
+    pub fn read_mask(&self, path: &Path) -> Option<Vec<u8>> {
+        let is_file = |entry: &OwnedFd| {
+            describe(entry).is_some_and(|found| FileType::from_raw_mode(found.stx_mode.into()).is_file())
+        };
+        let entry = self
+            .open(path, OFlags::PATH | OFlags::NOFOLLOW)
+            .ok()
+            .filter(|entry| self.is_cover(entry) && is_file(entry))?;
+        // Through the same descriptor, since the host can take the mask away at any moment.
+        fs::read(format!("/proc/self/fd/{}", entry.as_raw_fd())).ok()
+    }
+
+    /// `path` with no symlink or `..` in it, if it exists.
+    pub fn real_path(&self, path: &Path) -> Option<PathBuf> {
+        path_of(&self.open(path, OFlags::PATH).ok()?)
+    }
+
     /// What stands in the way of writing a file at the absolute `path`, and of making the folders above it.
     pub fn obstacle(&self, path: &Path) -> Option<PathBuf> {
         let content = self.refused(path, Effect::Content { create: true, follow: true });
@@ -81,8 +105,22 @@ impl Tree {
         })
     }
 
-    pub(crate) fn is_cover(&self, found: &Statx) -> bool {
-        self.covers == Some((found.stx_dev_major, found.stx_dev_minor))
+    pub(crate) fn is_cover(&self, entry: &OwnedFd) -> bool {
+        describe(entry).is_some_and(|found| self.covers == Some((found.stx_dev_major, found.stx_dev_minor)))
+    }
+
+    /// A pin cannot be seen from the path that it holds, so the pinned are remembered.
+    pub(crate) fn note_pinned(&self, path: &Path) {
+        let found = self.open(path, OFlags::PATH | OFlags::NOFOLLOW).ok().as_ref().and_then(describe);
+        self.pinned.lock().unwrap_or_else(PoisonError::into_inner).extend(found.as_ref().map(identity));
+    }
+
+    /// Whether the entry cannot be renamed or removed.
+    pub(crate) fn is_fixed(&self, entry: &OwnedFd) -> bool {
+        describe(entry).is_some_and(|found| {
+            found.stx_attributes.contains(StatxAttributes::MOUNT_ROOT)
+                || self.pinned.lock().unwrap_or_else(PoisonError::into_inner).contains(&identity(&found))
+        })
     }
 
     /// The real path that the jail's mounts keep from this change. `None` also when the call would fail
@@ -95,8 +133,7 @@ impl Tree {
                 Err(Errno::NOENT) => return self.refused_new(&path, effect),
                 Err(_) => return None,
             };
-            let found = statx(&entry, "", AtFlags::EMPTY_PATH, StatxFlags::TYPE).ok()?;
-            let kind = FileType::from_raw_mode(found.stx_mode.into());
+            let kind = FileType::from_raw_mode(describe(&entry)?.stx_mode.into());
             let is_refused = match effect {
                 Effect::Content { follow: true, .. } | Effect::Attributes { follow: true }
                     if kind.is_symlink() =>
@@ -108,9 +145,7 @@ impl Tree {
                 Effect::Content { .. } => (kind.is_file() || kind.is_fifo()) && is_read_only(&entry),
                 Effect::Attributes { .. } => !kind.is_char_device() && is_read_only(&entry),
                 Effect::Create => false,
-                Effect::Remove | Effect::Replace => {
-                    found.stx_attributes.contains(StatxAttributes::MOUNT_ROOT) || is_read_only(&entry)
-                }
+                Effect::Remove | Effect::Replace => self.is_fixed(&entry) || is_read_only(&entry),
             };
             return is_refused.then(|| path_of(&entry))?;
         }
@@ -124,6 +159,17 @@ impl Tree {
         let folder = self.open(path.parent()?, OFlags::PATH | OFlags::DIRECTORY).ok().filter(is_read_only)?;
         Some(path_of(&folder)?.join(path.file_name()?))
     }
+}
+
+/// Device, inode number and time of birth, since a number is soon used again.
+type Identity = (u32, u32, u64, i64, u32);
+
+fn identity(found: &Statx) -> Identity {
+    (found.stx_dev_major, found.stx_dev_minor, found.stx_ino, found.stx_btime.tv_sec, found.stx_btime.tv_nsec)
+}
+
+fn describe(entry: &OwnedFd) -> Option<Statx> {
+    statx(entry, "", AtFlags::EMPTY_PATH, StatxFlags::TYPE | StatxFlags::INO | StatxFlags::BTIME).ok()
 }
 
 pub(crate) fn is_read_only(entry: &OwnedFd) -> bool {

@@ -1,0 +1,87 @@
+//! Where a jail's copy-on-write changes go. Two live jails must never share such a folder.
+
+use std::fs::{self, DirBuilder, File, Permissions};
+use std::io;
+use std::os::unix::fs::{DirBuilderExt, PermissionsExt};
+use std::path::{Path, PathBuf};
+
+use coldframe_jail::Source;
+
+use super::View;
+use crate::workspace::Workspace;
+
+/// The first jail of a workspace keeps its changes. Any other sees those, and throws its own away.
+pub(super) struct Store {
+    kept: PathBuf,
+    throwaway: Option<PathBuf>,
+    lock: File,
+}
+
+impl Store {
+    pub(super) fn open(workspace: &Workspace, view: View) -> io::Result<Self> {
+        let [kept, throwaways] = ["caches", "scratch"].map(|name| workspace.own_state_dir().join(name));
+        let lock = open_folder(&kept)?;
+        if view != View::Scratch && lock.try_lock().is_ok() {
+            return Ok(Self { kept, throwaway: None, lock });
+        }
+        // Held until the new folder has its own lock, so that no other start takes it for an abandoned one.
+        let turn = open_folder(&throwaways)?;
+        turn.lock()?;
+        for folder in fs::read_dir(&throwaways)?.flatten().map(|entry| entry.path()) {
+            if File::open(&folder).is_ok_and(|abandoned| abandoned.try_lock().is_ok()) {
+                remove(&folder);
+            }
+        }
+        let throwaway = tempfile::tempdir_in(&throwaways)?.keep();
+        let lock = File::open(&throwaway)?;
+        lock.lock()?;
+        turn.unlock()?;
+        Ok(Self { kept, throwaway: Some(throwaway), lock })
+    }
+
+    /// `folder`, copy-on-write, with its changes filed under `name`.
+    pub(super) fn overlay(&self, name: &str, folder: &Path) -> Source {
+        let kept = self.kept.join(name);
+        let Some(throwaway) = &self.throwaway else {
+            return Source::CopyOnWrite { layers: vec![folder.into()], changes: kept };
+        };
+        let earlier = Some(Source::changed_layer(&kept)).filter(|layer| layer.exists());
+        Source::CopyOnWrite {
+            layers: earlier.into_iter().chain([folder.into()]).collect(),
+            changes: throwaway.join(name),
+        }
+    }
+}
+
+impl Drop for Store {
+    fn drop(&mut self) {
+        self.throwaway.as_deref().into_iter().for_each(remove);
+        // A fork in another thread may hold a copy of the descriptor, so closing it is not enough.
+        let _ = self.lock.unlock();
+    }
+}
+
+fn open_folder(path: &Path) -> io::Result<File> {
+    let create =
+        |_| DirBuilder::new().recursive(true).mode(0o700).create(path).and_then(|()| File::open(path));
+    File::open(path)
+        .or_else(create)
+        .map_err(|cause| io::Error::new(cause.kind(), format!("{}: {cause}", path.display())))
+}
+
+/// What this leaves behind, a later start tries again.
+fn remove(folder: &Path) {
+    if fs::remove_dir_all(folder).is_err() {
+        make_removable(folder);
+        let _ = fs::remove_dir_all(folder);
+    }
+}
+
+/// Go, for one, makes its folders read-only.
+fn make_removable(folder: &Path) {
+    let _ = fs::set_permissions(folder, Permissions::from_mode(0o700));
+    let entries = fs::read_dir(folder).into_iter().flatten().flatten();
+    entries
+        .filter(|entry| entry.file_type().is_ok_and(|kind| kind.is_dir()))
+        .for_each(|entry| make_removable(&entry.path()));
+}

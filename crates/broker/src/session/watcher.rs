@@ -1,0 +1,154 @@
+//! Turns what the jail observes into refusals, and applies command rules to each program as it starts.
+
+use std::ffi::{OsStr, OsString};
+use std::net::SocketAddr;
+use std::os::unix::ffi::OsStrExt;
+use std::path::{Path, PathBuf};
+use std::sync::{Arc, Mutex, MutexGuard, OnceLock, PoisonError, Weak};
+
+use coldframe_floor::permit::{self, Action, Permit};
+use coldframe_floor::refusal::{Level, Refusal};
+use coldframe_jail::{Execution, Tree};
+
+use super::layout;
+use crate::guard::Guard;
+use crate::policy::SharedPolicy;
+use crate::relay::Relay;
+use crate::workspace::Workspace;
+
+/// `rm -rf` on a large outside tree is refused once for each file; the first few tell the story.
+const MOST_REFUSALS: usize = 64;
+
+/// Caches and histories that programs try to keep, and do without.
+const SHRUGGED_OFF: [&str; 18] = [
+    "__pycache__",
+    "fontconfig",
+    ".bash_history",
+    ".lesshst",
+    ".lesshsQ",
+    ".mysql_history",
+    ".node_repl_history",
+    ".nodenv-shim",
+    ".psql_history",
+    ".pyenv-shim",
+    ".python_history",
+    ".rbenv-shim",
+    ".sqlite_history",
+    ".sudo_as_admin_successful",
+    ".viminfo",
+    ".wget-hsts",
+    ".zcompdump",
+    ".zsh_history",
+];
+
+pub(super) struct Watcher {
+    workspace: Workspace,
+    policy: SharedPolicy,
+    guard: Option<Arc<Guard>>,
+    relay: OnceLock<Weak<Relay>>,
+    refusals: Mutex<Vec<Refusal>>,
+}
+
+impl Watcher {
+    pub(super) fn new(workspace: &Workspace, policy: SharedPolicy, guard: Option<Arc<Guard>>) -> Self {
+        Self {
+            workspace: workspace.clone(),
+            policy,
+            guard,
+            relay: OnceLock::new(),
+            refusals: Mutex::default(),
+        }
+    }
+
+    pub(super) fn tell_connections_to(&self, relay: &Arc<Relay>) {
+        self.relay.get_or_init(|| Arc::downgrade(relay));
+    }
+
+    /// A later refusal of the same thing replaces the earlier, since it may say more.
+    pub(super) fn report(&self, refusal: Refusal) {
+        let mut refusals = self.refusals();
+        match refusals
+            .iter()
+            .position(|known| (known.token(), known.subject()) == (refusal.token(), refusal.subject()))
+        {
+            Some(index) => refusals[index] = refusal,
+            None if refusals.iter().filter(|known| known.token() == refusal.token()).count()
+                < MOST_REFUSALS =>
+            {
+                refusals.push(refusal)
+            }
+            None => {}
+        }
+    }
+
+    pub(super) fn take(&self) -> Vec<Refusal> {
+        std::mem::take(&mut self.refusals())
+    }
+
+    fn refusals(&self) -> MutexGuard<'_, Vec<Refusal>> {
+        self.refusals.lock().unwrap_or_else(PoisonError::into_inner)
+    }
+
+    /// Why the jail's mounts refuse a change to `path`.
+    pub(super) fn refusal_for(&self, path: &Path) -> Refusal {
+        if !layout::trees(&self.workspace).any(|tree| path.starts_with(tree)) {
+            return Refusal::out_of_tree_write(path);
+        }
+        let inner = path
+            .strip_prefix(self.workspace.root())
+            .ok()
+            .filter(|inner| inner.file_name().is_some())
+            .unwrap_or(path);
+        match &self.guard {
+            Some(guard) => {
+                guard.protects(path).unwrap_or_else(|| Refusal::protected_path(inner, Level::Floor))
+            }
+            None => Refusal::protected_path(inner, Level::Agent),
+        }
+    }
+
+    pub(super) fn decide(&self, argv: &[OsString], directory: &Path, tree: &Tree) -> Result<Permit, Refusal> {
+        let argv: Vec<String> = argv.iter().map(|word| word.to_string_lossy().into()).collect();
+        let branch =
+            permit::commit_folder(&argv).and_then(|folder| self.branch_in(&directory.join(folder), tree));
+        let policy = self.policy.read().unwrap_or_else(PoisonError::into_inner);
+        permit::decide(&policy, Action::Execute { argv: &argv, branch: branch.as_deref() })
+    }
+
+    /// The workspace's branch, if git would work on the workspace's own repository from `folder`.
+    fn branch_in(&self, folder: &Path, tree: &Tree) -> Option<String> {
+        let folder = tree.real_path(folder)?;
+        let top = folder.ancestors().find(|folder| tree.real_path(&folder.join(".git")).is_some())?;
+        let head = self.workspace.git_dirs().first().filter(|_| top == self.workspace.root())?.join("HEAD");
+        Some(String::from_utf8_lossy(&tree.read(&head)?).trim().strip_prefix("ref: refs/heads/")?.into())
+    }
+}
+
+impl coldframe_jail::Watcher for Watcher {
+    fn write_refused(&self, path: PathBuf) {
+        let is_shrugged_off =
+            |name: &OsStr| SHRUGGED_OFF.iter().any(|start| name.as_bytes().starts_with(start.as_bytes()));
+        // The folders that lead to the workspace or the home folder say nothing about the write.
+        let own_part = [self.workspace.root(), self.workspace.home()]
+            .into_iter()
+            .find_map(|top| path.strip_prefix(top).ok());
+        if !own_part.unwrap_or(&path).iter().rev().take(2).any(is_shrugged_off) {
+            self.report(self.refusal_for(&path));
+        }
+    }
+
+    fn connecting(&self, address: SocketAddr) {
+        self.relay.get().and_then(Weak::upgrade).into_iter().for_each(|relay| relay.connecting(address));
+    }
+
+    fn screens_programs(&self) -> bool {
+        let policy = self.policy.read().unwrap_or_else(PoisonError::into_inner);
+        !policy.deny_commands.is_empty() || policy.trunk.is_some()
+    }
+
+    fn allows(&self, execution: &Execution, tree: &Tree) -> bool {
+        self.decide(&execution.argv, &execution.directory, tree)
+            .map_err(|refusal| self.report(refusal))
+            .is_ok()
+    }
+}
