@@ -167,14 +167,11 @@ impl Jail {
             Ok(entry) => entry,
             Err(errno) => return !init::is_absence(errno),
         };
-        let Ok(found) = statx(&entry, "", AtFlags::EMPTY_PATH, StatxFlags::empty()) else { return true };
-        let is_mounted = found.stx_attributes.contains(StatxAttributes::MOUNT_ROOT);
-        let is_ours = || self.tree.is_cover(&found);
         match cover {
-            Cover::Pinned(_) => !is_mounted,
+            Cover::Pinned(_) => !self.tree.is_fixed(&entry),
             Cover::ReadOnly(_) => !is_read_only(&entry),
-            Cover::Hidden(_) => !is_ours(),
-            Cover::Masked(path, content) => !is_ours() || self.tree.read(path).as_ref() != Some(content),
+            Cover::Hidden(_) => !self.tree.is_cover(&entry),
+            Cover::Masked { path, content, .. } => self.tree.read_mask(path).as_ref() != Some(content),
         }
     }
 

@@ -6,9 +6,11 @@ use std::os::fd::OwnedFd;
 use std::path::{Path, PathBuf};
 
 use rustix::event::Timespec;
-use rustix::fs::{AtFlags, Mode, OFlags, mkdirat, open, openat, unlinkat};
+use rustix::fs::{AtFlags, CWD, Mode, OFlags, mkdirat, openat, unlinkat};
+use rustix::mount::open_tree;
 use rustix::process::{Pid, Resource, Rlimit, Signal, getrlimit, kill_process, setrlimit};
 
+use super::mounts::CLONE;
 use super::{Identity, processes};
 use crate::{Bounds, Limiter};
 
@@ -128,7 +130,7 @@ impl Cgroup {
     fn create(place: &Place, name: &str) -> io::Result<Self> {
         // Moving one thread, as version 1 allows, spares a wait of milliseconds on a kernel-wide lock.
         let members = if place.unified { "cgroup.procs" } else { "tasks" };
-        let exit = File::options().write(true).open(place.own.join(members))?;
+
         // A version 2 group with members can have no bounded children, so ours goes beside it, and only in a
         // tree that was delegated to this user.
         let parent = if place.unified {
@@ -136,8 +138,11 @@ impl Cgroup {
         } else {
             Some(&*place.own)
         };
-        let parent =
-            open(parent.ok_or(io::ErrorKind::Unsupported)?, OFlags::PATH | OFlags::CLOEXEC, Mode::empty())?;
+        let parent = parent.ok_or(io::ErrorKind::Unsupported)?;
+        let own = Path::new(".").join(place.own.strip_prefix(parent).map_err(io::Error::other)?);
+        // A mount of its own, since the jail's cannot turn read-only while a file on it is open for writing.
+        let parent = open_tree(CWD, parent, CLONE)?;
+        let exit = open_to_write(&parent, own, members)?;
         let _ = unlinkat(&parent, name, AtFlags::REMOVEDIR);
         mkdirat(&parent, name, Mode::RWXU)?;
         let entrance = open_to_write(&parent, name, members)?;
@@ -162,8 +167,8 @@ fn is_delegated(own: &Path) -> bool {
     own.ancestors().skip(1).any(is_manager)
 }
 
-fn open_to_write(parent: &OwnedFd, group: &str, file: &str) -> io::Result<File> {
-    Ok(openat(parent, format!("{group}/{file}"), OFlags::WRONLY | OFlags::CLOEXEC, Mode::empty())?.into())
+fn open_to_write(parent: &OwnedFd, group: impl AsRef<Path>, file: &str) -> io::Result<File> {
+    Ok(openat(parent, group.as_ref().join(file), OFlags::WRONLY | OFlags::CLOEXEC, Mode::empty())?.into())
 }
 
 #[cfg(test)]

@@ -112,7 +112,7 @@ impl Covers {
     /// Inside a hidden folder, this makes the path in the folder that took its place.
     pub(super) fn make_mount_point(&self, target: &Path, is_folder: bool) -> io::Result<()> {
         let stored = self.hidden.iter().rev().find_map(|(hidden, name)| {
-            let rest = target.strip_prefix(hidden).ok()?;
+            let rest = target.strip_prefix(hidden).ok().filter(|_| target != hidden)?;
             Some(Path::new(&format!("/proc/self/fd/{}/{name}", self.dev.as_raw_fd())).join(rest))
         });
         let point = stored.as_deref().unwrap_or(target);

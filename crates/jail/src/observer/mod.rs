@@ -67,7 +67,7 @@ impl Observer {
             // This fails when a signal has taken the caller away.
             let Ok(notification) = sys::receive_notification(listener) else { continue };
             let caller = Caller { thread: notification.pid, arguments: notification.data.args };
-            let call = CALLS.iter().find(|(number, _)| *number == notification.data.nr.into());
+            let call = CALLS.iter().find(|(number, _)| *number == i64::from(notification.data.nr));
             let refusal = call.and_then(|(_, call)| self.examine(*call, &caller));
             sys::answer_notification(listener, notification.id, refusal.map_or(Ok(()), Err));
         }
