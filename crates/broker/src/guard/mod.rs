@@ -94,6 +94,13 @@ impl Guard {
         Ok(())
     }
 
+    /// Takes the baseline again. For a jail that was armed at its start and has run nothing since, so that
+    /// whatever changed is the user's.
+    pub fn rearm(&self) -> io::Result<()> {
+        self.survey.refresh();
+        self.take_baseline(&mut self.state())
+    }
+
     /// What must be mounted read-only, each folder before anything in it.
     pub fn read_only(&self) -> Vec<PathBuf> {
         self.state().baseline.read_only.iter().cloned().collect()
