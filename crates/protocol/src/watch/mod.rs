@@ -113,3 +113,6 @@ impl Watch {
         self.quiet = 0;
     }
 }
+
+#[cfg(test)]
+mod tests;
