@@ -1,0 +1,66 @@
+//! The `read` tool.
+
+use std::fmt::Write;
+use std::ops::RangeInclusive;
+use std::path::Path;
+
+use rustix::fs::OFlags;
+
+use super::document::Document;
+use super::{FileError, access};
+use crate::session::Session;
+
+pub(super) fn read(
+    session: &Session,
+    path: &Path,
+    lines: Option<RangeInclusive<usize>>,
+    limit: usize,
+) -> Result<String, FileError> {
+    let file = access::open(session, path, OFlags::RDONLY)?;
+    let bytes = match access::text(path, &file) {
+        Err(FileError::Folder(_)) => {
+            let entries = access::entries(&file).map_err(|cause| FileError::of(path, cause))?;
+            let names = entries
+                .iter()
+                .map(|(name, kind)| format!("{}{}\n", name.display(), if kind.is_dir() { "/" } else { "" }));
+            names.collect::<String>().into_bytes()
+        }
+        other => other?,
+    };
+    excerpt(&Document::new(&bytes, &session.redactor()), lines.unwrap_or(1..=usize::MAX), limit)
+}
+
+/// The `wanted` lines, as many as fit, and a note unless that is the whole file.
+fn excerpt(
+    document: &Document<'_>,
+    wanted: RangeInclusive<usize>,
+    limit: usize,
+) -> Result<String, FileError> {
+    let count = document.line_count();
+    if count == 0 {
+        return Ok("[It is empty.]".into());
+    }
+    let lines = document.lines().skip_while(|line| line.numbers.end <= *wanted.start());
+    let mut lines = lines.take_while(|line| line.numbers.start <= *wanted.end());
+    let first = lines.next().ok_or(FileError::NoSuchLines { count })?;
+    let (mut text, mut shown) = (first.text, first.numbers);
+    if text.len() > limit {
+        let (length, number) = (text.len(), shown.start);
+        text.truncate(text.floor_char_boundary(limit));
+        return Ok(format!("{text}\n[Line {number} of {count} is cut at {limit} of its {length} bytes.]"));
+    }
+    let mut rest = String::new();
+    for line in lines {
+        if text.len() + line.text.len() > limit {
+            rest = format!(" Read on from line {}.", line.numbers.start);
+            break;
+        }
+        text.push_str(&line.text);
+        shown.end = line.numbers.end;
+    }
+    if shown.len() < count {
+        let gap = if text.ends_with('\n') { "" } else { "\n" };
+        let _ = write!(text, "{gap}[Lines {}-{} of {count}.{rest}]", shown.start, shown.end - 1);
+    }
+    Ok(text)
+}
