@@ -148,8 +148,35 @@ impl Sign {
 
 impl FileDiff {
     pub fn count(&self, sign: Sign) -> usize {
-        let Body::Text(hunks) = &self.body else { return 0 };
-        hunks.iter().flat_map(|hunk| &hunk.lines).filter(|line| line.sign == sign).count()
+        self.hunks().iter().flat_map(|hunk| &hunk.lines).filter(|line| line.sign == sign).count()
+    }
+
+    pub fn hunks(&self) -> &[Hunk] {
+        if let Body::Text(hunks) = &self.body { hunks } else { &[] }
+    }
+
+    /// The lines of the patch that come before its hunks.
+    pub fn header(&self) -> String {
+        let [old, new] = ["a", "b"].map(|side| quoted(&Path::new(side).join(&self.path)));
+        let mode = |kind| match kind {
+            Kind::File => "100644",
+            Kind::Executable => "100755",
+            Kind::Symlink => "120000",
+        };
+        let modes = match (self.before.map(mode), self.after.map(mode)) {
+            (None, Some(mode)) => format!("new file mode {mode}\n"),
+            (Some(mode), None) => format!("deleted file mode {mode}\n"),
+            (Some(old), Some(new)) if old != new => format!("old mode {old}\nnew mode {new}\n"),
+            _ => String::new(),
+        };
+        let (from, to) = (self.before.map_or("/dev/null", |_| &old), self.after.map_or("/dev/null", |_| &new));
+        let contents = match &self.body {
+            Body::Binary => format!("Binary files {from} and {to} differ\n"),
+            Body::TooLarge => format!("Files {from} and {to} differ, and are too large to show\n"),
+            Body::Text(hunks) if hunks.is_empty() => String::new(),
+            Body::Text(_) => format!("--- {from}\n+++ {to}\n"),
+        };
+        format!("diff --git {old} {new}\n{modes}{contents}")
     }
 
     /// `added`, `deleted` or `modified`.
@@ -184,30 +211,8 @@ impl fmt::Display for Diff {
 
 impl fmt::Display for FileDiff {
     fn fmt(&self, out: &mut fmt::Formatter<'_>) -> fmt::Result {
-        let [old, new] = ["a", "b"].map(|side| quoted(&Path::new(side).join(&self.path)));
-        let mode = |kind| match kind {
-            Kind::File => "100644",
-            Kind::Executable => "100755",
-            Kind::Symlink => "120000",
-        };
-        writeln!(out, "diff --git {old} {new}")?;
-        match (self.before.map(mode), self.after.map(mode)) {
-            (None, Some(mode)) => writeln!(out, "new file mode {mode}")?,
-            (Some(mode), None) => writeln!(out, "deleted file mode {mode}")?,
-            (Some(old), Some(new)) if old != new => writeln!(out, "old mode {old}\nnew mode {new}")?,
-            _ => {}
-        }
-        let [old, new] = [(self.before, &old[..]), (self.after, &new)]
-            .map(|(kind, name)| kind.map_or("/dev/null", |_| name));
-        match &self.body {
-            Body::Binary => writeln!(out, "Binary files {old} and {new} differ"),
-            Body::TooLarge => writeln!(out, "Files {old} and {new} differ, and are too large to show"),
-            Body::Text(hunks) if hunks.is_empty() => Ok(()),
-            Body::Text(hunks) => {
-                writeln!(out, "--- {old}\n+++ {new}")?;
-                hunks.iter().try_for_each(|hunk| hunk.fmt(out))
-            }
-        }
+        out.write_str(&self.header())?;
+        self.hunks().iter().try_for_each(|hunk| hunk.fmt(out))
     }
 }
 

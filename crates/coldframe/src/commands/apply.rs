@@ -1,10 +1,72 @@
-//! `coldframe apply`.
+//! `coldframe apply`: brings a task's change back from its worktree.
 
 use std::process::ExitCode;
 
-#[derive(Debug, clap::Args)]
-pub struct Args {}
+use anyhow::Result;
+use coldframe_broker::snapshot::{self, Snapshots};
+use coldframe_broker::tasks::{TaskDir, Worktree, WriterLock};
+use coldframe_protocol::Outcome;
 
-pub fn run(_args: Args) -> anyhow::Result<ExitCode> {
-    anyhow::bail!("`apply` is not built yet")
+use super::show::past::{Past, Which};
+use super::show::story::Story;
+use super::undo::Manner;
+use crate::exit::usage;
+
+#[derive(Debug, clap::Args)]
+pub struct Args {
+    #[command(flatten)]
+    which: Which,
+    /// Apply the worktree as it stands, though coldframe has not verified that
+    #[arg(long)]
+    unverified: bool,
+    /// Leave the worktree in place afterwards
+    #[arg(long)]
+    keep: bool,
+    /// Remove the worktree and apply nothing
+    #[arg(long, conflicts_with_all = ["unverified", "keep", "force", "dry_run"])]
+    discard: bool,
+    #[command(flatten)]
+    manner: Manner,
+}
+
+pub fn run(args: Args) -> Result<ExitCode> {
+    let Past { workspace, task, history } = args.which.open()?;
+    let id = task.id();
+    let worktree = Worktree::of(&task).ok_or_else(|| usage(format!("task {id} ran in place, so there is nothing to apply")))?;
+    let origin = workspace.another(worktree.origin())?;
+    let _task_lock = task.lock().map_err(usage)?;
+    if args.discard && worktree.path().exists() {
+        let _worktree_lock = WriterLock::acquire(&origin.another(worktree.path())?, id).map_err(usage)?;
+        worktree.remove(&origin)?;
+        return args.manner.report(&snapshot::Outcome::default(), &format!("Removed the worktree of task {id}."), "");
+    }
+    let copy = task.workspace(&origin).map_err(usage)?;
+    history.ok_or_else(|| usage(format!("task {id} has changed nothing yet")))?;
+    let _locks = [WriterLock::acquire(&origin, id).map_err(usage)?, WriterLock::acquire(&copy, id).map_err(usage)?];
+    let worker = Snapshots::open(&copy)?;
+    if !args.unverified
+        && let Some(doubt) = doubt(&task, &worker)?
+    {
+        eprintln!("Nothing was applied, because {doubt}.\nnext: coldframe apply {id} --unverified");
+        return Ok(ExitCode::FAILURE);
+    }
+    let outcome = Snapshots::open(&origin)?.apply(&task, &worker, args.manner.options())?;
+    drop(worker);
+    // What was skipped exists only in the worktree.
+    if outcome.conflicts.is_empty() && outcome.skipped.is_empty() && !args.keep && !args.manner.dry_run {
+        worktree.remove(&origin)?;
+    }
+    let flags = [(args.unverified, " --unverified"), (args.keep, " --keep")].map(|(given, flag)| if given { flag } else { "" });
+    let done = format!("Applied task {id}. `coldframe undo {id}` takes it back.");
+    args.manner.report(&outcome, &done, &format!("coldframe apply {id}{}", flags.concat()))
+}
+
+/// Why the worktree is not what coldframe verified, if it is not.
+fn doubt(task: &TaskDir, worker: &Snapshots) -> Result<Option<String>> {
+    let story = Story::of(task)?;
+    if !matches!(story.outcome, Some(Outcome::Verified | Outcome::Checked)) {
+        return Ok(Some(format!("the task is {}, not verified", story.outcome.unwrap_or(Outcome::Interrupted))));
+    }
+    let is_same = story.verified_tree == Some(worker.take_as(task)?.to_string());
+    Ok((!is_same).then(|| "the worktree has changed since it was verified".into()))
 }

@@ -1,10 +1,122 @@
-//! `coldframe undo`.
+//! `coldframe undo`: takes back what a task did, and keeps what anyone else did.
 
+use std::path::PathBuf;
 use std::process::ExitCode;
 
-#[derive(Debug, clap::Args)]
-pub struct Args {}
+use anyhow::Result;
+use coldframe_broker::snapshot::{Action, Obstacle, Options, Outcome, SnapshotError, Snapshots, Target};
+use coldframe_broker::tasks::{Worktree, WriterLock};
+use serde::Serialize;
+use serde_json::{Value, json};
 
-pub fn run(_args: Args) -> anyhow::Result<ExitCode> {
-    anyhow::bail!("`undo` is not built yet")
+use super::show::past::{Past, Which, print, print_json, shown_path};
+use super::show::story::Tone;
+use crate::exit::usage;
+
+/// How many paths of one kind are listed, unless in JSON or a dry run.
+const LISTED: usize = 30;
+
+#[derive(Debug, clap::Args)]
+pub struct Args {
+    #[command(flatten)]
+    which: Which,
+    /// Go to the state after this step, as `coldframe show` numbers them [default: 0, the start]
+    #[arg(long, value_name = "STEP")]
+    to: Option<u32>,
+    /// Take back the last undo
+    #[arg(long, conflicts_with = "to")]
+    redo: bool,
+    #[command(flatten)]
+    manner: Manner,
+}
+
+/// The flags that `undo` and `apply` share.
+#[derive(Debug, clap::Args)]
+pub(super) struct Manner {
+    /// Overwrite edits that conflict. They are saved first, and an undo brings them back
+    #[arg(long)]
+    force: bool,
+    /// Say what would change, and change nothing
+    #[arg(short = 'n', long)]
+    pub dry_run: bool,
+    /// Print one JSON object
+    #[arg(long)]
+    json: bool,
+}
+
+pub fn run(args: Args) -> Result<ExitCode> {
+    let Past { workspace, task, history } = args.which.open()?;
+    let id = task.id();
+    let _task_lock = task.lock().map_err(usage)?;
+    let Some(history) = history else {
+        return args.manner.report(&Outcome::default(), &format!("Task {id} has changed nothing."), "");
+    };
+    let applied_in = Worktree::of(&task).filter(|_| history.is_applied() && args.to.is_none_or(|step| step == 0));
+    let place = match &applied_in {
+        Some(worktree) => workspace.another(worktree.origin())?,
+        None => task.workspace(&workspace).map_err(usage)?,
+    };
+    let _writer_lock = WriterLock::acquire(&place, id).map_err(usage)?;
+    let target = if args.redo { Target::BeforeLastUndo } else { Target::Step(args.to.unwrap_or(0)) };
+    let undo = if applied_in.is_some() { Snapshots::undo_applied } else { Snapshots::undo };
+    let outcome = undo(&Snapshots::open(&place)?, &task, target, args.manner.options()).map_err(|cause| match cause {
+        SnapshotError::NoSuchStep { .. } | SnapshotError::NothingUndone => usage(cause).into(),
+        _ => anyhow::Error::from(cause),
+    })?;
+    let (state, flags) = match target {
+        Target::Step(0) => (format!("the state before task {id}"), String::new()),
+        Target::Step(step) => (format!("the state after step {step} of task {id}"), format!(" --to {step}")),
+        Target::BeforeLastUndo => (format!("the state before the last undo of task {id}"), " --redo".into()),
+    };
+    let done = match outcome.files.is_empty() {
+        true => format!("No file had to change to reach {state}."),
+        false => format!("Went to {state}. `coldframe undo {id} --redo` takes this back."),
+    };
+    args.manner.report(&outcome, &done, &format!("coldframe undo {id}{flags}"))
+}
+
+impl Manner {
+    pub fn options(&self) -> Options {
+        Options { force: self.force, dry_run: self.dry_run }
+    }
+
+    /// `done` closes a success; `command` is what a conflict would have the user run again.
+    pub fn report(&self, outcome: &Outcome, done: &str, command: &str) -> Result<ExitCode> {
+        let Outcome { files, conflicts, skipped, repositories } = outcome;
+        if self.json {
+            let repositories: Vec<_> = repositories.iter().map(|path| path.to_string_lossy()).collect();
+            print_json(&json!({
+                "done": conflicts.is_empty() && !self.dry_run, "files": objects(files, "action"),
+                "conflicts": objects(conflicts, "why"), "skipped": objects(skipped, "why"), "repositories": repositories,
+            }))?;
+        } else if conflicts.is_empty() {
+            let mut text = self.list(files, |path, action| match action {
+                Action::Written => format!("written   {path}"),
+                Action::Merged => format!("merged    {path}"),
+                Action::Removed => format!("removed   {path}"),
+            });
+            text.extend(repositories.iter().map(|path| format!("  restored  {}, as it was at the start\n", shown_path(path))));
+            text += &self.obstacles(skipped, "skipped ", Tone::Warning);
+            print(&format!("{text}{}\n", if self.dry_run { "That was a dry run, and nothing was changed." } else { done }))?;
+        } else {
+            let advice = "Nothing was changed. Settle these by hand, or overwrite them, which can be undone.";
+            print(&format!("{}{advice}\nnext: {command} --force\n", self.obstacles(conflicts, "conflict", Tone::Bad)))?;
+        }
+        Ok(if conflicts.is_empty() { ExitCode::SUCCESS } else { ExitCode::FAILURE })
+    }
+
+    fn obstacles(&self, found: &[(PathBuf, Obstacle)], label: &str, tone: Tone) -> String {
+        let style = tone.style();
+        self.list(found, |path, why| format!("{style}{label}{style:#}  {path}: {why}"))
+    }
+
+    fn list<T>(&self, items: &[(PathBuf, T)], line: impl Fn(String, &T) -> String) -> String {
+        let (listed, rest) = items.split_at(if self.dry_run { items.len() } else { items.len().min(LISTED) });
+        let lines = listed.iter().map(|(path, item)| format!("  {}\n", line(shown_path(path), item)));
+        lines.chain((!rest.is_empty()).then(|| format!("  and {} more\n", rest.len()))).collect()
+    }
+}
+
+fn objects(items: &[(PathBuf, impl Serialize)], key: &str) -> Value {
+    items.iter().map(|(path, item)| json!({"path": path.to_string_lossy(), key: item})).collect()
 }

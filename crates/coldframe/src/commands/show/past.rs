@@ -1,0 +1,96 @@
+//! What the commands about past tasks share: naming a task, and reading its changes.
+
+use std::env;
+use std::io::{self, Write};
+use std::path::Path;
+
+use anyhow::Result;
+use coldframe_broker::secrets::Secrets;
+use coldframe_broker::snapshot::{Diff, History, Hunk, Snapshots, TreeId, quoted};
+use coldframe_broker::tasks::TaskDir;
+use coldframe_broker::workspace::Workspace;
+use coldframe_floor::policy::Layer;
+
+use crate::exit::usage;
+use crate::flags::WorkspaceFlag;
+use crate::printable::printable;
+
+#[derive(Debug, clap::Args)]
+pub struct Which {
+    /// The task, or the start of its ID [default: the workspace's latest]
+    id: Option<String>,
+    #[command(flatten)]
+    workspace: WorkspaceFlag,
+}
+
+pub struct Past {
+    pub workspace: Workspace,
+    pub task: TaskDir,
+    /// `None` for a task that never began to execute.
+    pub history: Option<History>,
+}
+
+impl Which {
+    pub fn open(&self) -> Result<Past> {
+        let workspace = self.workspace.open()?;
+        let task = TaskDir::open(&workspace, self.id.as_deref()).map_err(usage)?;
+        Ok(Past { history: History::of(&task)?, workspace, task })
+    }
+}
+
+impl Past {
+    /// All that the task changed, redacted.
+    pub fn diff(&self) -> Result<Diff> {
+        self.history.as_ref().map_or(Ok(Diff::default()), |history| self.diff_between(history.start(), history.end()))
+    }
+
+    pub fn diff_between(&self, before: TreeId, after: TreeId) -> Result<Diff> {
+        let policy = coldframe_broker::policy::load(&self.workspace, &Layer::default()).map_err(usage)?.policy;
+        let redactor = Secrets::discover(&self.workspace, &policy, env::vars_os())?.redactor();
+        Ok(Snapshots::open(&self.workspace)?.diff(before, after, &redactor)?)
+    }
+}
+
+/// Writes to standard output, with styles only where they are wanted. A reader that has left is no error.
+pub fn print(text: &str) -> io::Result<()> {
+    unless_closed(anstream::stdout().write_all(text.as_bytes()))
+}
+
+/// Like [`print`], for text that must arrive byte for byte.
+pub fn print_exactly(text: &str) -> io::Result<()> {
+    unless_closed(io::stdout().write_all(text.as_bytes()))
+}
+
+/// JSON escapes the low control characters, and this escapes the rest that a terminal would act on.
+pub fn print_json(value: &impl serde::Serialize) -> Result<()> {
+    let escape = |character: char| match character {
+        '\u{7f}'..='\u{9f}' => format!("\\u{:04x}", u32::from(character)),
+        _ => character.into(),
+    };
+    Ok(print_exactly(&(serde_json::to_string(value)?.chars().map(escape).collect::<String>() + "\n"))?)
+}
+
+fn unless_closed(written: io::Result<()>) -> io::Result<()> {
+    written.or_else(|cause| if cause.kind() == io::ErrorKind::BrokenPipe { Ok(()) } else { Err(cause) })
+}
+
+pub fn shown_path(path: &Path) -> String {
+    printable(&quoted(path))
+}
+
+/// The first line that says anything, cut to `width` characters.
+pub fn headline(text: &str, width: usize) -> String {
+    let mut lines = text.lines().map(str::trim).filter(|line| !line.is_empty());
+    let first = printable(lines.next().unwrap_or_default()).replace('\t', " ");
+    let cut: String = first.chars().take(width).collect();
+    if cut.len() < first.len() || lines.next().is_some() { cut + "…" } else { cut }
+}
+
+/// A hunk's lines, printable and without their ends. Where those ends are mixed, a carriage return is shown.
+pub fn shown_lines(hunk: &Hunk) -> impl Iterator<Item = String> {
+    let is_mixed = hunk.lines.iter().any(|line| line.text.ends_with('\n') && !line.text.ends_with("\r\n"));
+    hunk.lines.iter().map(move |line| {
+        let text = line.text.strip_suffix('\n').unwrap_or(&line.text);
+        printable(text.strip_suffix('\r').filter(|_| !is_mixed).unwrap_or(text))
+    })
+}

@@ -1,0 +1,340 @@
+//! A task's journal, retold for a reader. The text in it is redacted already, but not yet printable.
+
+use std::time::Duration;
+
+use anyhow::Result;
+use coldframe_broker::journal::Journal;
+use coldframe_broker::snapshot::History;
+use coldframe_broker::tasks::{TaskDir, Worktree};
+use coldframe_floor::refusal::Refusal;
+use coldframe_protocol::call::{Operation, Reply};
+use coldframe_protocol::evidence::{Purpose, Run, Verification};
+use coldframe_protocol::{
+    Artifact, Confirmer, Draft, Effect, Event, Input, Observation, Outcome, Record, Routing, Spent, Wait,
+};
+use jiff::Timestamp;
+use serde::Serialize;
+
+#[derive(Debug, Serialize)]
+pub struct Story {
+    pub id: String,
+    pub created: Timestamp,
+    pub request: String,
+    pub model: String,
+    /// `None` while the task runs.
+    pub outcome: Option<Outcome>,
+    pub summary: String,
+    pub undone: bool,
+    pub applied: bool,
+    /// Where it works, until that is applied or discarded.
+    pub worktree: Option<String>,
+    pub spent: Spent,
+    /// The latest Prompt, and the latest Plan for it.
+    pub artifacts: Vec<Gated>,
+    pub timeline: Vec<Moment>,
+    pub refusals: Vec<Counted>,
+    /// The red that stands, and the runs of the last verification.
+    pub witness: Vec<Run>,
+    pub verified_tree: Option<String>,
+    #[serde(skip)]
+    operation: Option<Operation>,
+}
+
+#[derive(Debug, Serialize)]
+pub struct Gated {
+    #[serde(flatten)]
+    pub draft: Draft,
+    pub confirmed_by: Option<Confirmer>,
+}
+
+#[derive(Debug, Serialize)]
+pub struct Counted {
+    #[serde(flatten)]
+    pub refusal: Refusal,
+    pub count: u32,
+}
+
+#[derive(Debug, Serialize)]
+pub struct Moment {
+    pub time: Timestamp,
+    /// The number that `undo --to` and `diff --step` take.
+    pub step: Option<u64>,
+    pub kind: &'static str,
+    pub subject: String,
+    pub detail: String,
+    pub tone: Tone,
+    /// Whether it changed the workspace.
+    pub changed: bool,
+}
+
+#[derive(Debug, Clone, Copy, PartialEq, Eq, Serialize)]
+#[serde(rename_all = "snake_case")]
+pub enum Tone {
+    Plain,
+    Good,
+    Warning,
+    Bad,
+}
+
+impl Story {
+    pub fn of(task: &TaskDir) -> Result<Self> {
+        let (is_running, history) = (task.is_running(), History::of(task)?);
+        let worktree = Worktree::of(task).filter(Worktree::exists);
+        let mut story = Self {
+            id: task.id().into(),
+            created: task.created(),
+            request: String::new(),
+            model: String::new(),
+            outcome: None,
+            summary: String::new(),
+            undone: history.as_ref().is_some_and(History::is_undone),
+            applied: history.as_ref().is_some_and(History::is_applied),
+            worktree: worktree.map(|worktree| worktree.path().display().to_string()),
+            spent: Spent::default(),
+            artifacts: Vec::new(),
+            timeline: Vec::new(),
+            refusals: Vec::new(),
+            witness: Vec::new(),
+            verified_tree: None,
+            operation: None,
+        };
+        let mut tree = None;
+        for entry in Journal::read(task)? {
+            story.outcome = None;
+            match entry.record {
+                Record::Opened(opening) => {
+                    (story.request, story.model) = (opening.request, opening.settings.model);
+                    if let Routing::Blocked { refusal } = opening.routing {
+                        story.refuse(entry.time, refusal);
+                    }
+                }
+                Record::Call(trace) => story.operation = Some(trace.operation),
+                Record::Effect(effect) => story.effect(entry.time, effect),
+                Record::Event(event) => story.event(entry.time, event, &mut tree),
+            }
+        }
+        if story.outcome.is_none() && !is_running {
+            story.outcome = Some(Outcome::Interrupted);
+            story.summary = "coldframe was stopped in mid-task. `coldframe resume` continues it.".into();
+        }
+        Ok(story)
+    }
+
+    /// Such as `verified` or `failed, undone`.
+    pub fn state(&self) -> String {
+        let outcome = self.outcome.map_or_else(|| "running".into(), |outcome| outcome.to_string());
+        let since = match self {
+            Self { undone: true, .. } => ", undone",
+            Self { applied: true, .. } => ", applied",
+            Self { worktree: Some(_), .. } => ", in a worktree",
+            _ => "",
+        };
+        outcome + since
+    }
+
+    pub fn tone(&self) -> Tone {
+        self.outcome.map_or(Tone::Warning, tone_of)
+    }
+
+    /// What the outcome says about the work.
+    pub fn meaning(&self) -> &'static str {
+        match self.outcome {
+            Some(Outcome::Verified) => "coldframe saw a test fail before the change and pass after it.",
+            Some(Outcome::Checked) => "The project's check passes. No test was seen to fail first.",
+            Some(Outcome::Answered) => "The task ended with an answer and no change.",
+            Some(Outcome::Unverified) => "Files changed, and there was no check to run.",
+            Some(Outcome::Failed) => "The work did not pass verification.",
+            Some(Outcome::GaveUp) => "The agent gave the task up.",
+            Some(Outcome::Cancelled) => "The task was cancelled.",
+            Some(Outcome::Refused) => "The request lies outside a declared boundary.",
+            Some(Outcome::AwaitingConfirmation) => "A draft waits to be confirmed.",
+            Some(Outcome::AwaitingInput) => "The task waits for the user.",
+            Some(Outcome::Error | Outcome::Interrupted) => "The task stopped early, and can be resumed.",
+            None => "The task is still at work.",
+        }
+    }
+
+    pub fn cost(&self) -> String {
+        let (steps, time) = (self.spent.steps, Duration::from_millis(self.spent.millis));
+        format!("{steps} step{} · {} tokens · {time:.1?}", if steps == 1 { "" } else { "s" }, self.spent.usage.total())
+    }
+
+    fn add(&mut self, time: Timestamp, kind: &'static str, subject: impl Into<String>, tone: Tone) -> &mut Moment {
+        let (subject, detail) = (subject.into(), String::new());
+        self.timeline.push_mut(Moment { time, step: None, kind, subject, detail, tone, changed: false })
+    }
+
+    fn effect(&mut self, time: Timestamp, effect: Effect) {
+        let step = Some(self.spent.steps).filter(|_| self.operation == Some(Operation::Execute));
+        let (tool, subject) = match &effect {
+            Effect::Look(look) => look.headline(),
+            Effect::Act { act, .. } => act.headline(),
+            Effect::Wait(wait) => return self.wait(time, wait),
+            Effect::Close(closure) => {
+                (self.outcome, self.summary) = (Some(closure.outcome), closure.summary.clone());
+                self.add(time, "end", closure.outcome.to_string(), tone_of(closure.outcome));
+                return;
+            }
+            _ => return,
+        };
+        let moment = self.add(time, tool, subject, Tone::Warning);
+        (moment.step, moment.detail) = (step, "No result was recorded.".into());
+    }
+
+    fn wait(&mut self, time: Timestamp, wait: &Wait) {
+        self.outcome = Some(wait.outcome());
+        self.summary = match wait {
+            Wait::Question { text } | Wait::Fault { message: text } => text.clone(),
+            _ => String::new(),
+        };
+        match wait {
+            Wait::Gate(draft) if self.artifacts.last().is_none_or(|last| last.draft.hash != draft.hash) => {
+                self.artifacts.retain(|earlier| earlier.draft.artifact < draft.artifact);
+                self.artifacts.push(Gated { draft: draft.clone(), confirmed_by: None });
+                let name = format!("{} v{}", draft.artifact, draft.version);
+                self.add(time, "draft", name, Tone::Plain).detail = draft.text.clone();
+            }
+            Wait::Question { text } if self.timeline.last().is_none_or(|last| last.subject != *text) => {
+                self.add(time, "ask", text, Tone::Warning);
+            }
+            Wait::Stopped { refusal } if self.timeline.last().is_none_or(|last| last.kind != "refused") => {
+                self.refuse(time, refusal.clone());
+            }
+            _ => {}
+        }
+    }
+
+    fn event(&mut self, time: Timestamp, event: Event, tree: &mut Option<String>) {
+        match event {
+            Event::Configured(settings) => self.model = settings.model,
+            Event::Began { tree: start } => *tree = Some(start),
+            Event::Replied { reply, millis } => self.reply(time, reply, millis),
+            Event::Input(input) => self.input(time, input),
+            Event::Observed(observation) => self.observe(time, observation, tree),
+            Event::Verified { verification, millis } => self.verify(time, verification, millis),
+            Event::CallFailed(failure) => _ = self.add(time, "error", failure.message, Tone::Bad),
+            Event::Faulted { refusal: Some(refusal), .. } => self.refuse(time, refusal),
+            Event::Faulted { message, .. } => _ = self.add(time, "error", message, Tone::Bad),
+            Event::Interrupted => _ = self.add(time, "user", "interrupted", Tone::Warning),
+            _ => {}
+        }
+    }
+
+    fn reply(&mut self, time: Timestamp, reply: Reply, millis: u64) {
+        let is_step = self.operation == Some(Operation::Execute);
+        self.spent.steps += u64::from(is_step);
+        self.spent.calls += 1;
+        self.spent.usage += reply.usage;
+        self.spent.millis += millis;
+        if (is_step || self.operation == Some(Operation::Answer)) && !reply.turn.text.trim().is_empty() {
+            let step = is_step.then_some(self.spent.steps);
+            self.add(time, "model", reply.turn.text, Tone::Plain).step = step;
+        }
+    }
+
+    fn input(&mut self, time: Timestamp, input: Input) {
+        let (kind, text) = match input {
+            Input::Confirm { by, .. } => {
+                let Some(gated) = self.artifacts.last_mut() else { return };
+                gated.confirmed_by = Some(by);
+                ("confirm", format!("{} v{} {}", gated.draft.artifact, gated.draft.version, gated.standing()))
+            }
+            Input::Revise { text } | Input::ChangeTask { text } => ("revise", text),
+            Input::Edit { text } | Input::Say { text } => ("user", text),
+            Input::Continue => ("user", "continued".into()),
+            Input::Cancel => ("user", "cancelled".into()),
+        };
+        self.add(time, kind, text, Tone::Plain);
+    }
+
+    fn observe(&mut self, time: Timestamp, observation: Observation, tree: &mut Option<String>) {
+        self.spent.millis += observation.millis;
+        let changed = observation.tree.is_some() && observation.tree != *tree;
+        if let Some(call) = self.timeline.last_mut() {
+            (call.detail, call.changed) = (observation.text, changed);
+            let went_wrong = observation.failed || !observation.refusals.is_empty();
+            call.tone = if observation.red.is_some() { Tone::Good } else if went_wrong { Tone::Bad } else { Tone::Plain };
+        }
+        *tree = observation.tree.or(tree.take());
+        if let Some(red) = observation.red {
+            self.witness = vec![red];
+        }
+        observation.refusals.into_iter().for_each(|refusal| self.refuse(time, refusal));
+    }
+
+    fn verify(&mut self, time: Timestamp, verification: Verification, millis: u64) {
+        let Verification { tree, runs, refusals, detail, .. } = verification;
+        self.spent.millis += millis;
+        let has_new_red = runs.iter().any(|run| run.purpose == Purpose::Red);
+        self.witness.retain(|run| run.purpose == Purpose::Red && !has_new_red);
+        self.witness.extend(runs);
+        self.verified_tree = refusals.is_empty().then_some(tree);
+        let (verdict, tone) = if refusals.is_empty() { ("no objection", Tone::Good) } else { ("refused", Tone::Bad) };
+        self.add(time, "verify", verdict, tone).detail = detail;
+        refusals.into_iter().for_each(|refusal| self.refuse(time, refusal));
+    }
+
+    fn refuse(&mut self, time: Timestamp, refusal: Refusal) {
+        self.add(time, "refused", format!("{} {}", refusal.token(), refusal.subject()), Tone::Warning);
+        let is_same = |seen: &&mut Counted| (seen.refusal.token(), seen.refusal.subject()) == (refusal.token(), refusal.subject());
+        match self.refusals.iter_mut().find(is_same) {
+            Some(seen) => seen.count += 1,
+            None => self.refusals.push(Counted { refusal, count: 1 }),
+        }
+    }
+}
+
+fn tone_of(outcome: Outcome) -> Tone {
+    match outcome {
+        Outcome::Verified | Outcome::Checked | Outcome::Answered => Tone::Good,
+        Outcome::Failed | Outcome::Error | Outcome::Refused => Tone::Bad,
+        _ => Tone::Warning,
+    }
+}
+
+impl Gated {
+    pub fn standing(&self) -> &'static str {
+        match self.confirmed_by {
+            Some(Confirmer::Person) => "confirmed",
+            Some(Confirmer::Flag) => "confirmed unseen, by --yes",
+            None => "not confirmed",
+        }
+    }
+
+    pub fn question(&self) -> &'static str {
+        if self.draft.artifact == Artifact::Prompt { "what will be done" } else { "how it will be done" }
+    }
+
+    /// What the gate showed beside the text.
+    pub fn terms(&self) -> impl Iterator<Item = (&'static str, String)> {
+        let Draft { restrictions, proposal, warnings, .. } = &self.draft;
+        let terms = [
+            ("read-only", restrictions.paths.join(", ")),
+            ("blocked commands", restrictions.commands.join(", ")),
+            ("code left out", restrictions.rules.join(", ")),
+            ("may change these tests", proposal.may_edit.join(", ")),
+            ("no failing test, because", proposal.no_red_because.clone().unwrap_or_default()),
+            ("warning", warnings.join(" ")),
+        ];
+        terms.into_iter().filter(|(_, value)| !value.is_empty())
+    }
+}
+
+/// One of the witness's runs in words: what it was for, how it ended, and whether that is as it should be.
+pub fn describe(run: &Run) -> (&'static str, String, Tone) {
+    let (purpose, should_pass) = match run.purpose {
+        Purpose::Red => ("Red, before the change", false),
+        Purpose::Green => ("Green, after the change", true),
+        Purpose::Check => ("The project's check", true),
+        Purpose::Baseline => ("The check, at the start", true),
+        Purpose::Oracle => ("The original tests", true),
+        Purpose::WithoutFix => ("Red, with the fix taken out", false),
+    };
+    let ending = match run.status {
+        Some(0) => "passed".into(),
+        Some(status) => format!("failed (exit {status})"),
+        None => "did not finish".into(),
+    };
+    let is_right = run.status.is_some_and(|status| (status == 0) == should_pass);
+    (purpose, ending, if is_right { Tone::Good } else { Tone::Bad })
+}
