@@ -84,7 +84,7 @@ impl Snapshots {
         found.retain(|found| {
             found.local && found.before.is_none() && found.after.and_then(Node::content).is_some()
         });
-        found.retain(|found| !found.path.file_name().is_some_and(rules::is_env_file));
+        found.retain(|found| !found.path.file_name().is_some_and(rules::is_local_env));
         Ok(found.into_iter().map(|found| found.path).collect())
     }
 

@@ -39,6 +39,8 @@ pub enum Obstacle {
     Unsaved,
     #[error("no snapshot holds it: it was ignored, unreadable or too large")]
     NotKept,
+    #[error("it changed after the task was killed, so that change counts as yours")]
+    Later,
 }
 
 #[derive(Debug, Default)]

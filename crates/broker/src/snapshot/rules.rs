@@ -26,8 +26,13 @@ pub(super) fn is_litter(name: &OsStr, is_folder: bool, has_sibling: impl Fn(&str
     }
 }
 
-/// A file of this machine's own settings, as opposed to a template for one.
-pub(super) fn is_env_file(name: &OsStr) -> bool {
+/// A file that is kept even when ignored: the rules themselves, or secrets that no tool could make again.
+pub(super) fn is_always_kept(name: &OsStr) -> bool {
+    name == IGNORE_FILE || crate::secrets::is_env_file(name.as_bytes())
+}
+
+/// A file that belongs to this machine unless git tracks it. The list is short, because no diff shows these.
+pub(super) fn is_local_env(name: &OsStr) -> bool {
     let name = name.as_bytes();
     let is_template =
         || [".example", ".sample", ".template", ".dist"].iter().any(|end| name.ends_with(end.as_bytes()));

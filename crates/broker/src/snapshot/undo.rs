@@ -5,7 +5,7 @@
 use std::os::fd::AsFd;
 
 use super::digest::TreeId;
-use super::merge::{Moves, Options, Outcome, Plan};
+use super::merge::{Moves, Obstacle, Options, Outcome, Plan};
 use super::recorder::Recorder;
 use super::timeline::{Cause, Checkpoint, Snapshot, Timeline, Track};
 use super::tree::Node;
@@ -91,13 +91,17 @@ impl Snapshots {
         let writer = Writer { objects: &self.objects, root: root.as_fd() };
         self.recording(|recorder| {
             let mut timeline = Timeline::open(task, track)?;
+            let was_killed = timeline.cut_short().is_some();
             let mut now = recorder.rejoin(self, &mut timeline)?;
+            let left = timeline.checkpoints.last().filter(|_| was_killed).map_or(now, |last| last.snapshot);
+            let later = self.changes(left.tree, now.tree)?;
             let moves = self.reversal(target.stretch(&timeline.checkpoints)?)?;
             if !options.dry_run && unlock(writer, &moves) {
                 now = recorder.take(self)?;
             }
             let before = Checkpoint { cause: Cause::Undo, snapshot: now };
             let mut outcome = self.carry_out(recorder, &mut timeline, before, &moves, options)?;
+            outcome.skipped.extend(later.into_iter().map(|change| (change.path, Obstacle::Later)));
             if let (Cause::Start { repositories, .. }, []) =
                 (timeline.checkpoints[0].cause, &outcome.conflicts[..])
             {

@@ -177,11 +177,10 @@ impl Walk<'_> {
             self.folder(parent, name, inner)?
         } else {
             let kept_as_local = was.filter(|was| was.node.content().is_some()).map(|was| was.local);
-            let is_env = rules::is_env_file(name);
-            let is_doubtful = ignored || excuses.litter || is_env;
+            let is_doubtful = ignored || excuses.litter || rules::is_local_env(name);
             let local = is_doubtful && kept_as_local.unwrap_or_else(|| !place.repository.tracks(&path));
             match excuses.left_out_as() {
-                Some(node) if local && !is_env && name != rules::IGNORE_FILE => (Some(node), true),
+                Some(node) if local && !rules::is_always_kept(name) => (Some(node), true),
                 _ => (self.capture.node(parent, name, as_path(&path))?, local),
             }
         };

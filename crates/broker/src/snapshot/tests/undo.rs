@@ -45,8 +45,8 @@ fn every_step_can_be_reached_and_every_undo_undone() {
 #[test]
 fn uncommitted_work_and_the_repository_come_back() {
     let setup = format!(
-        "echo 1 > a; echo .env > .gitignore; {COMMIT}; echo s > a; git stash -q; echo 2 > a; touch staged; git add staged
-        echo u > untracked; echo A=1 > .env; mkdir in; cd in; touch f; {COMMIT}"
+        "echo 1 > a; echo '*.env' > .gitignore; {COMMIT}; echo s > a; git stash -q; echo 2 > a; touch staged; git add staged
+        echo u > untracked; echo A=1 | tee .env prod.env; mkdir in; cd in; touch f; {COMMIT}"
     );
     for damage in ["git reset -q --hard; git clean -qffdx", "rm -rf .git in", "rm -rf .git/* ./*"] {
         let run = Run::new(&setup, &[damage]);
@@ -126,7 +126,8 @@ fn after_a_kill_the_unfinished_step_is_undone_and_later_work_is_kept() {
     std::fs::remove_file(&pulse).unwrap();
     File::create(&pulse).unwrap().set_modified(SystemTime::now()).unwrap();
     project.sh("sleep 0.5; echo user | tee b notes; mkdir mine; touch mine/f");
-    project.snapshots().undo(&task, Target::Step(0), Options::default()).unwrap();
+    let outcome = project.snapshots().undo(&task, Target::Step(0), Options::default()).unwrap();
+    assert_eq!(obstacles(&outcome.skipped), ["b", "mine/f", "notes"].map(|path| (path, Obstacle::Later)));
     assert_eq!(project.sh("ls . mine; cat a b"), ".:\na\nb\ngone\nmine\nnotes\n\nmine:\nf\n1\nuser\n");
 }
 
