@@ -30,10 +30,20 @@ pub fn run(bench: &Bench) -> Result<Vec<Row>> {
     world.coldframe(["undo"]).succeeds();
     let (undo, status) = (began.elapsed(), median(statuses));
     Ok(vec![
-        Row::times("100,000 files: a whole `shell` step that changes one", median(shells), "git status", status),
+        Row::times(
+            "100,000 files: a whole `shell` step that changes one",
+            median(shells),
+            "git status",
+            status,
+        ),
         Row::times("100,000 files: a whole `write` step", median(writes), "git status", status),
         Row::times("100,000 files: up to a first task's first step", starts[0], "git add -A", first_commit),
-        Row::times("100,000 files: up to a later task's first step", starts[ROUNDS - 1], "git status", status),
+        Row::times(
+            "100,000 files: up to a later task's first step",
+            starts[ROUNDS - 1],
+            "git status",
+            status,
+        ),
         Row::times("100,000 files: `undo`", undo, "git status", status),
     ])
 }
@@ -75,17 +85,24 @@ fn task(world: &World, round: usize) -> Result<Vec<Duration>> {
             _ => call("write", json!({"path": path, "content": format!("{round}\n")})),
         }
     };
-    let lines: Vec<_> = (0..=STEPS).map(step).chain([call("give_up", json!({"reason": "Measured."}))]).collect();
+    let lines: Vec<_> =
+        (0..=STEPS).map(step).chain([call("give_up", json!({"reason": "Measured."}))]).collect();
     let model = format!("script:{}", world.write(world.sibling().join("script"), lines.join("\n")).display());
     let mut run = world.coldframe(["run", "--no-review", "--json", "--model", &model, "Change some files"]);
     let began = Instant::now();
     let mut child = run.stdout(std::process::Stdio::piped()).spawn()?;
     let mut marks = vec![began];
-    for event in serde_json::Deserializer::from_reader(std::io::BufReader::new(child.stdout.take().context("a pipe")?)).into_iter::<Value>() {
+    for event in
+        serde_json::Deserializer::from_reader(std::io::BufReader::new(child.stdout.take().context("a pipe")?))
+            .into_iter::<Value>()
+    {
         let event = event?;
         marks.extend((event["event"] == "tool").then(Instant::now));
         if event["event"] == "result" {
-            anyhow::ensure!(event["changed"].as_array().map(Vec::len) == Some(STEPS + 1), "the task went wrong: {event}");
+            anyhow::ensure!(
+                event["changed"].as_array().map(Vec::len) == Some(STEPS + 1),
+                "the task went wrong: {event}"
+            );
         }
     }
     child.wait()?;

@@ -169,7 +169,8 @@ impl FileDiff {
             (Some(old), Some(new)) if old != new => format!("old mode {old}\nnew mode {new}\n"),
             _ => String::new(),
         };
-        let (from, to) = (self.before.map_or("/dev/null", |_| &old), self.after.map_or("/dev/null", |_| &new));
+        let (from, to) =
+            (self.before.map_or("/dev/null", |_| &old), self.after.map_or("/dev/null", |_| &new));
         let contents = match &self.body {
             Body::Binary => format!("Binary files {from} and {to} differ\n"),
             Body::TooLarge => format!("Files {from} and {to} differ, and are too large to show\n"),

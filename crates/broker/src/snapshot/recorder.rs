@@ -17,7 +17,7 @@ use super::timeline::{Cause, Checkpoint, Snapshot, Timeline, Track};
 use super::tree::{Entry, Node, Portables};
 use super::walk::Walk;
 use super::{Result, SnapshotError, Snapshots, folder, repository, rules};
-use crate::tasks::TaskDir;
+use crate::tasks::{TaskDir, Worktree};
 use crate::workspace::Workspace;
 
 /// What a task started from, which settles what its snapshots keep.
@@ -168,8 +168,13 @@ impl Recorder {
     fn walk(&mut self, store: &Snapshots, excludes: &Gitignore) -> Result<(Snapshot, Vec<PathBuf>)> {
         let root = store.root()?;
         let start = self.origin.as_ref().map(|origin| &origin.start);
-        let walk =
-            Walk { capture: self.capture(store), root: root.as_fd(), start, repositories: <_>::default() };
+        let walk = Walk {
+            capture: self.capture(store),
+            root: root.as_fd(),
+            start,
+            ours: own_folders(&store.workspace),
+            repositories: <_>::default(),
+        };
         let exact =
             walk.run(store.workspace.git_dirs().first().and_then(|dir| open_git_dir(dir)), excludes)?;
         let repositories = walk.repositories.into_inner().expect("no holder of this lock panics");
@@ -188,6 +193,15 @@ impl Drop for Recorder {
         // Without it, the next process reads some files again.
         let _ = self.stats.save();
     }
+}
+
+fn own_folders(workspace: &Workspace) -> Vec<PathBuf> {
+    let inside =
+        |folder: &Path| Some(folder.canonicalize().ok()?.strip_prefix(workspace.root()).ok()?.into());
+    [workspace.state_dir(), workspace.cache_dir(), &Worktree::home(workspace)]
+        .into_iter()
+        .filter_map(inside)
+        .collect()
 }
 
 /// The path had no symlink in it when the workspace was opened, so one there now is not to be followed.

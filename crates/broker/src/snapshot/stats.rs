@@ -17,6 +17,8 @@ use super::objects::numbers;
 type Key = [u64; 5];
 
 const RECORD: usize = 32 + size_of::<Key>();
+/// Not every process looks at every file: only a task's start copies the git folders.
+const MOST_UNUSED: usize = 20_000;
 const MILLISECOND: i128 = 1_000_000;
 
 #[derive(Debug)]
@@ -87,7 +89,9 @@ impl Stats {
             return Ok(());
         }
         let mut records = Vec::with_capacity(self.known.len() * RECORD);
-        for (key, known) in self.known.iter().filter(|(_, known)| known.used.load(Ordering::Relaxed)) {
+        let is_used = |known: &Known| known.used.load(Ordering::Relaxed);
+        let has_room = self.known.values().filter(|known| !is_used(known)).count() <= MOST_UNUSED;
+        for (key, known) in self.known.iter().filter(|(_, known)| has_room || is_used(known)) {
             records.extend(known.digest.0);
             records.extend(key.map(u64::to_le_bytes).as_flattened());
         }

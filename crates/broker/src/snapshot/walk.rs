@@ -26,6 +26,8 @@ pub(super) struct Walk<'a> {
     pub root: BorrowedFd<'a>,
     /// The task's first snapshot, for every later one.
     pub start: Option<&'a Start>,
+    /// coldframe's own folders, where the operator keeps them inside the workspace.
+    pub ours: Vec<PathBuf>,
     /// Each `.git` met.
     pub repositories: Mutex<Vec<PathBuf>>,
 }
@@ -195,6 +197,9 @@ impl Walk<'_> {
         mut place: Place<'_>,
     ) -> Result<(Option<Node>, bool)> {
         let path = &place.path[..place.path.len() - 1];
+        if self.ours.iter().any(|ours| ours == as_path(path)) {
+            return Ok((Some(Node::Litter), true));
+        }
         let (was_kept, repository) = (place.start.is_some(), place.repository);
         let left_out =
             |excuses: Excuses| excuses.left_out_as().filter(|_| !was_kept && !repository.tracks(path));

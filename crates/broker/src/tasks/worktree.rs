@@ -23,14 +23,17 @@ pub struct Worktree {
 impl Worktree {
     /// Copies the workspace as it stands, uncommitted work included. In git, the copy is a linked worktree at HEAD.
     pub fn create(origin: &Workspace, task: &TaskDir) -> Result<Workspace, TaskError> {
-        // Beside the state folder, since the jail hides all of that.
-        let holder = origin.state_dir().with_file_name("coldframe-worktrees").join(task.id());
-        let path = holder.join(origin.root().file_name().unwrap_or_default());
+        let path = Self::home(origin).join(task.id()).join(origin.root().file_name().unwrap_or_default());
         for (target, name) in [(origin.root(), ORIGIN), (&path, LINK)] {
             symlink(target, task.path().join(name)).map_err(at(task.path()))?;
         }
         let worktree = Self { path, origin: origin.root().into() };
         worktree.fill(origin).inspect_err(|_| drop(worktree.remove(origin)))
+    }
+
+    /// Beside the state folder, since the jail hides all of that.
+    pub(crate) fn home(workspace: &Workspace) -> PathBuf {
+        workspace.state_dir().with_file_name("coldframe-worktrees")
     }
 
     /// The task's worktree, whether or not it still exists.

@@ -32,17 +32,23 @@ pub struct Args {
 pub fn run(args: Args) -> Result<ExitCode> {
     let Past { workspace, task, history } = args.which.open()?;
     let id = task.id();
-    let worktree = Worktree::of(&task).ok_or_else(|| usage(format!("task {id} ran in place, so there is nothing to apply")))?;
+    let worktree = Worktree::of(&task)
+        .ok_or_else(|| usage(format!("task {id} ran in place, so there is nothing to apply")))?;
     let origin = workspace.another(worktree.origin())?;
     let _task_lock = task.lock().map_err(usage)?;
     if args.discard && worktree.path().exists() {
         let _worktree_lock = WriterLock::acquire(&origin.another(worktree.path())?, id).map_err(usage)?;
         worktree.remove(&origin)?;
-        return args.manner.report(&snapshot::Outcome::default(), &format!("Removed the worktree of task {id}."), "");
+        return args.manner.report(
+            &snapshot::Outcome::default(),
+            &format!("Removed the worktree of task {id}."),
+            "",
+        );
     }
     let copy = task.workspace(&origin).map_err(usage)?;
     history.ok_or_else(|| usage(format!("task {id} has changed nothing yet")))?;
-    let _locks = [WriterLock::acquire(&origin, id).map_err(usage)?, WriterLock::acquire(&copy, id).map_err(usage)?];
+    let _locks =
+        [WriterLock::acquire(&origin, id).map_err(usage)?, WriterLock::acquire(&copy, id).map_err(usage)?];
     let worker = Snapshots::open(&copy)?;
     if !args.unverified
         && let Some(doubt) = doubt(&task, &worker)?
@@ -56,7 +62,8 @@ pub fn run(args: Args) -> Result<ExitCode> {
     if outcome.conflicts.is_empty() && outcome.skipped.is_empty() && !args.keep && !args.manner.dry_run {
         worktree.remove(&origin)?;
     }
-    let flags = [(args.unverified, " --unverified"), (args.keep, " --keep")].map(|(given, flag)| if given { flag } else { "" });
+    let flags = [(args.unverified, " --unverified"), (args.keep, " --keep")]
+        .map(|(given, flag)| if given { flag } else { "" });
     let done = format!("Applied task {id}. `coldframe undo {id}` takes it back.");
     args.manner.report(&outcome, &done, &format!("coldframe apply {id}{}", flags.concat()))
 }
@@ -65,7 +72,10 @@ pub fn run(args: Args) -> Result<ExitCode> {
 fn doubt(task: &TaskDir, worker: &Snapshots) -> Result<Option<String>> {
     let story = Story::of(task)?;
     if !matches!(story.outcome, Some(Outcome::Verified | Outcome::Checked)) {
-        return Ok(Some(format!("the task is {}, not verified", story.outcome.unwrap_or(Outcome::Interrupted))));
+        return Ok(Some(format!(
+            "the task is {}, not verified",
+            story.outcome.unwrap_or(Outcome::Interrupted)
+        )));
     }
     let is_same = story.verified_tree == Some(worker.take_as(task)?.to_string());
     Ok((!is_same).then(|| "the worktree has changed since it was verified".into()))

@@ -44,9 +44,17 @@ pub fn run(args: Args) -> Result<ExitCode> {
 }
 
 fn of_step(past: &Past, wanted: u32) -> Result<Diff> {
-    let parts: Vec<_> = past.history.iter().flat_map(|history| history.steps()).filter(|(step, ..)| *step == wanted).collect();
+    let parts: Vec<_> = past
+        .history
+        .iter()
+        .flat_map(|history| history.steps())
+        .filter(|(step, ..)| *step == wanted)
+        .collect();
     let ((_, before, _), (.., after)) = parts.first().zip(parts.last()).ok_or_else(|| {
-        usage(format!("step {wanted} wrote and ran nothing; `coldframe show {}` lists the steps", past.task.id()))
+        usage(format!(
+            "step {wanted} wrote and ran nothing; `coldframe show {}` lists the steps",
+            past.task.id()
+        ))
     })?;
     past.diff_between(*before, *after)
 }
@@ -67,7 +75,11 @@ pub(super) fn stat(diff: &Diff) -> String {
     let (good, bad) = (Tone::Good.style(), Tone::Bad.style());
     let line = |file: &FileDiff| {
         let (added, removed) = (file.count(Sign::Added), file.count(Sign::Removed));
-        format!("  {:<9}{} {good}+{added}{good:#} {bad}-{removed}{bad:#}\n", file.status(), shown_path(&file.path))
+        format!(
+            "  {:<9}{} {good}+{added}{good:#} {bad}-{removed}{bad:#}\n",
+            file.status(),
+            shown_path(&file.path)
+        )
     };
     format!("{}  {}\n", diff.files.iter().map(line).collect::<String>(), diff.stat())
 }

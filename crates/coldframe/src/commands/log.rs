@@ -32,11 +32,15 @@ pub fn run(args: Args) -> Result<ExitCode> {
     for task in tasks.iter().take(args.limit.unwrap_or(usize::MAX)) {
         match Story::of(task) {
             story if !args.json => print(&line(task, story))?,
-            Ok(Story { id, created, request, model, outcome, undone, applied, worktree, spent, .. }) => print_json(&json!({
-                "id": id, "created": created, "request": request, "model": model, "outcome": outcome,
-                "undone": undone, "applied": applied, "worktree": worktree, "spent": spent,
-            }))?,
-            Err(cause) => print_json(&json!({"id": task.id(), "created": task.created(), "damaged": cause.to_string()}))?,
+            Ok(Story { id, created, request, model, outcome, undone, applied, worktree, spent, .. }) => {
+                print_json(&json!({
+                    "id": id, "created": created, "request": request, "model": model, "outcome": outcome,
+                    "undone": undone, "applied": applied, "worktree": worktree, "spent": spent,
+                }))?
+            }
+            Err(cause) => print_json(
+                &json!({"id": task.id(), "created": task.created(), "damaged": cause.to_string()}),
+            )?,
         }
     }
     Ok(ExitCode::SUCCESS)
@@ -47,5 +51,9 @@ fn line(task: &TaskDir, story: Result<Story>) -> String {
         Ok(story) => (story.state(), story.tone().style(), headline(&story.request, 60)),
         Err(_) => ("damaged".into(), Tone::Bad.style(), format!("`coldframe show {}` says how", task.id())),
     };
-    format!("{BOLD}{}{BOLD:#}  {DIM}{}{DIM:#}  {style}{state:<23}{style:#}  {text}\n", task.id(), local_time(task.created()))
+    format!(
+        "{BOLD}{}{BOLD:#}  {DIM}{}{DIM:#}  {style}{state:<23}{style:#}  {text}\n",
+        task.id(),
+        local_time(task.created())
+    )
 }

@@ -51,7 +51,8 @@ pub fn run(args: Args) -> Result<ExitCode> {
     let Some(history) = history else {
         return args.manner.report(&Outcome::default(), &format!("Task {id} has changed nothing."), "");
     };
-    let applied_in = Worktree::of(&task).filter(|_| history.is_applied() && args.to.is_none_or(|step| step == 0));
+    let applied_in =
+        Worktree::of(&task).filter(|_| history.is_applied() && args.to.is_none_or(|step| step == 0));
     let place = match &applied_in {
         Some(worktree) => workspace.another(worktree.origin())?,
         None => task.workspace(&workspace).map_err(usage)?,
@@ -59,10 +60,13 @@ pub fn run(args: Args) -> Result<ExitCode> {
     let _writer_lock = WriterLock::acquire(&place, id).map_err(usage)?;
     let target = if args.redo { Target::BeforeLastUndo } else { Target::Step(args.to.unwrap_or(0)) };
     let undo = if applied_in.is_some() { Snapshots::undo_applied } else { Snapshots::undo };
-    let outcome = undo(&Snapshots::open(&place)?, &task, target, args.manner.options()).map_err(|cause| match cause {
-        SnapshotError::NoSuchStep { .. } | SnapshotError::NothingUndone => usage(cause).into(),
-        _ => anyhow::Error::from(cause),
-    })?;
+    let outcome =
+        undo(&Snapshots::open(&place)?, &task, target, args.manner.options()).map_err(
+            |cause| match cause {
+                SnapshotError::NoSuchStep { .. } | SnapshotError::NothingUndone => usage(cause).into(),
+                _ => anyhow::Error::from(cause),
+            },
+        )?;
     let (state, flags) = match target {
         Target::Step(0) => (format!("the state before task {id}"), String::new()),
         Target::Step(step) => (format!("the state after step {step} of task {id}"), format!(" --to {step}")),
@@ -95,12 +99,22 @@ impl Manner {
                 Action::Merged => format!("merged    {path}"),
                 Action::Removed => format!("removed   {path}"),
             });
-            text.extend(repositories.iter().map(|path| format!("  restored  {}, as it was at the start\n", shown_path(path))));
+            text.extend(
+                repositories
+                    .iter()
+                    .map(|path| format!("  restored  {}, as it was at the start\n", shown_path(path))),
+            );
             text += &self.obstacles(skipped, "skipped ", Tone::Warning);
-            print(&format!("{text}{}\n", if self.dry_run { "That was a dry run, and nothing was changed." } else { done }))?;
+            print(&format!(
+                "{text}{}\n",
+                if self.dry_run { "That was a dry run, and nothing was changed." } else { done }
+            ))?;
         } else {
             let advice = "Nothing was changed. Settle these by hand, or overwrite them, which can be undone.";
-            print(&format!("{}{advice}\nnext: {command} --force\n", self.obstacles(conflicts, "conflict", Tone::Bad)))?;
+            print(&format!(
+                "{}{advice}\nnext: {command} --force\n",
+                self.obstacles(conflicts, "conflict", Tone::Bad)
+            ))?;
         }
         Ok(if conflicts.is_empty() { ExitCode::SUCCESS } else { ExitCode::FAILURE })
     }

@@ -19,6 +19,13 @@ fn only_the_user_can_read_the_store() {
 }
 
 #[test]
+fn a_state_folder_inside_the_workspace_is_no_part_of_it() {
+    let run =
+        Run::new("mkdir -p ../home/.local state; ln -s $PWD/state ../home/.local/state", &["touch made"]);
+    assert_eq!(run.changed(), ["made"]);
+}
+
+#[test]
 fn a_huge_file_is_watched_but_neither_stored_nor_destroyed() {
     let huge = "truncate -s 1G";
     let run = Run::new("echo 1 > small", &[]);

@@ -67,7 +67,9 @@ impl Display for Page<'_> {
         )?;
         let request = if title == story.request.trim() { "" } else { &story.request };
         for (name, text) in [("Request", request), ("Summary", &story.summary)] {
-            section(out, name, !text.trim().is_empty(), |out| write!(out, r#"<p class="card prose">{}</p>"#, Text(text)))?;
+            section(out, name, !text.trim().is_empty(), |out| {
+                write!(out, r#"<p class="card prose">{}</p>"#, Text(text))
+            })?;
         }
         section(out, "Witness", !story.witness.is_empty(), |out| witness(out, story))?;
         section(out, "Artifacts", !story.artifacts.is_empty(), |out| {
@@ -79,17 +81,28 @@ impl Display for Page<'_> {
             Ok(diff) => changes(out, diff),
             Err(why) => write!(out, r#"<p class="aside">{}</p>"#, Text(why)),
         })?;
-        section(out, "Refusals", !story.refusals.is_empty(), |out| story.refusals.iter().try_for_each(|seen| refusal(out, seen)))?;
+        section(out, "Refusals", !story.refusals.is_empty(), |out| {
+            story.refusals.iter().try_for_each(|seen| refusal(out, seen))
+        })?;
         section(out, "Timeline", !story.timeline.is_empty(), |out| {
             out.write_str(r#"<ol class="card timeline">"#)?;
             story.timeline.iter().try_for_each(|one| moment(out, one, story.created))?;
             out.write_str("</ol>")
         })?;
-        writeln!(out, "<footer>Written by coldframe {}. Secrets are redacted.</footer></main></body></html>", env!("CARGO_PKG_VERSION"))
+        writeln!(
+            out,
+            "<footer>Written by coldframe {}. Secrets are redacted.</footer></main></body></html>",
+            env!("CARGO_PKG_VERSION")
+        )
     }
 }
 
-fn section(out: &mut Formatter<'_>, name: &str, is_wanted: bool, body: impl FnOnce(&mut Formatter<'_>) -> Result) -> Result {
+fn section(
+    out: &mut Formatter<'_>,
+    name: &str,
+    is_wanted: bool,
+    body: impl FnOnce(&mut Formatter<'_>) -> Result,
+) -> Result {
     if is_wanted {
         write!(out, r#"<section id="{}"><h2>{name}</h2>"#, name.to_lowercase())?;
         body(out)?;
@@ -115,13 +128,23 @@ fn witness(out: &mut Formatter<'_>, story: &Story) -> Result {
 
 fn artifact(out: &mut Formatter<'_>, gated: &Gated) -> Result {
     let draft = &gated.draft;
-    write!(out, r#"<article class="card"><h3>{} <span class="aside">{}</span></h3>"#, draft.artifact, gated.question())?;
+    write!(
+        out,
+        r#"<article class="card"><h3>{} <span class="aside">{}</span></h3>"#,
+        draft.artifact,
+        gated.question()
+    )?;
     write!(out, "<pre>\n{}</pre>", Text(&draft.text))?;
     for (name, value) in gated.terms() {
         write!(out, r#"<p class="term"><span class="warning">{name}:</span> {}</p>"#, Text(&value))?;
     }
     let hash = Text(draft.hash.get(..8).unwrap_or_default());
-    write!(out, r#"<p class="foot aside">Version {}, {} · <code>{hash}</code></p></article>"#, draft.version, gated.standing())
+    write!(
+        out,
+        r#"<p class="foot aside">Version {}, {} · <code>{hash}</code></p></article>"#,
+        draft.version,
+        gated.standing()
+    )
 }
 
 fn changes(out: &mut Formatter<'_>, diff: &Diff) -> Result {
@@ -130,13 +153,22 @@ fn changes(out: &mut Formatter<'_>, diff: &Diff) -> Result {
     for file in &diff.files {
         let length: usize = file.hunks().iter().map(|hunk| hunk.lines.len()).sum();
         let open = if length <= MOST_OPEN_LINES { " open" } else { "" };
-        write!(out, r#"<details class="card file"{open}><summary><code>{}</code>"#, Text(&shown_path(&file.path)))?;
+        write!(
+            out,
+            r#"<details class="card file"{open}><summary><code>{}</code>"#,
+            Text(&shown_path(&file.path))
+        )?;
         write!(out, r#" <span class="aside">{}{}</span>"#, file.status(), new_kind(file))?;
         let (added, removed) = (file.count(Sign::Added), file.count(Sign::Removed));
-        write!(out, r#"<span class="counts"><b class="good">+{added}</b> <b class="bad">−{removed}</b></span></summary>"#)?;
+        write!(
+            out,
+            r#"<span class="counts"><b class="good">+{added}</b> <b class="bad">−{removed}</b></span></summary>"#
+        )?;
         match (&file.body, room.checked_sub(length)) {
             (Body::Binary, _) => out.write_str(r#"<p class="foot aside">A binary file.</p>"#)?,
-            (Body::TooLarge, _) | (_, None) => out.write_str(r#"<p class="foot aside">Too large to show here.</p>"#)?,
+            (Body::TooLarge, _) | (_, None) => {
+                out.write_str(r#"<p class="foot aside">Too large to show here.</p>"#)?
+            }
             (Body::Text(hunks), Some(left)) => {
                 room = left;
                 out.write_str("<table>")?;
@@ -166,9 +198,14 @@ fn hunk(out: &mut Formatter<'_>, hunk: &Hunk) -> Result {
             Sign::Removed => "removed",
             Sign::Added => "added",
         };
-        let [old, new] = line.numbers.map(|number| number.map(|number| number.to_string()).unwrap_or_default());
+        let [old, new] =
+            line.numbers.map(|number| number.map(|number| number.to_string()).unwrap_or_default());
         let sign = line.sign.symbol();
-        writeln!(out, r#"<tr class="{class}"><td>{old}</td><td>{new}</td><td>{sign}</td><td>{}</td></tr>"#, Text(&shown))?;
+        writeln!(
+            out,
+            r#"<tr class="{class}"><td>{old}</td><td>{new}</td><td>{sign}</td><td>{}</td></tr>"#,
+            Text(&shown)
+        )?;
     }
     Ok(())
 }

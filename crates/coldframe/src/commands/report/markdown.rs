@@ -31,7 +31,8 @@ fn span(text: &str) -> String {
 fn block(language: &str, text: &str, limit: usize) -> String {
     let text = printable(text.trim_end());
     let kept = &text[..text.floor_char_boundary(limit)];
-    let (fence, note) = (ticks(kept, 3), if kept.len() < text.len() { "\nThe rest is in the HTML report.\n" } else { "" });
+    let (fence, note) =
+        (ticks(kept, 3), if kept.len() < text.len() { "\nThe rest is in the HTML report.\n" } else { "" });
     format!("{fence}{language}\n{kept}\n{fence}\n{note}")
 }
 
@@ -59,7 +60,11 @@ impl Display for Description<'_> {
         }
         list(out, "Witness", &story.witness, |run| {
             let (purpose, ending, tone) = describe(run);
-            format!("{} {purpose}: {} {ending}", if tone == Tone::Good { '✓' } else { '✗' }, span(&run.command))
+            format!(
+                "{} {purpose}: {} {ending}",
+                if tone == Tone::Good { '✓' } else { '✗' },
+                span(&run.command)
+            )
         })?;
         list(out, "Refusals", &story.refusals, |Counted { refusal, count }| {
             let times = if *count > 1 { format!(", {count} times") } else { String::new() };

@@ -43,14 +43,20 @@ struct Report {
 
 pub fn run(args: Args) -> Result<ExitCode> {
     let past = args.which.open()?;
-    let report = Report { story: Story::of(&past.task)?, diff: past.diff().map_err(|cause| format!("{cause:#}")) };
-    let names_markdown = args.output.as_ref().and_then(|path| path.extension()).is_some_and(|end| end.eq_ignore_ascii_case("md"));
+    let report =
+        Report { story: Story::of(&past.task)?, diff: past.diff().map_err(|cause| format!("{cause:#}")) };
+    let names_markdown = args
+        .output
+        .as_ref()
+        .and_then(|path| path.extension())
+        .is_some_and(|end| end.eq_ignore_ascii_case("md"));
     let text = match args.format.unwrap_or(if names_markdown { Format::Markdown } else { Format::Html }) {
         Format::Html => html::Page(&report).to_string(),
         Format::Markdown => markdown::Description(&report).to_string(),
     };
     match args.output {
-        Some(path) => fs::write(&path, text).map_err(|cause| usage(format!("cannot write {}: {cause}", path.display())))?,
+        Some(path) => fs::write(&path, text)
+            .map_err(|cause| usage(format!("cannot write {}: {cause}", path.display())))?,
         None => print_exactly(&text)?,
     }
     Ok(ExitCode::SUCCESS)

@@ -73,7 +73,9 @@ fn write_story(page: &mut String, story: &Story, changes: &Result<Diff>, full: b
     for gated in &story.artifacts {
         let title = format!("{} v{}, {}", gated.draft.artifact, gated.draft.version, gated.standing());
         section(page, &title, "  │ ", &gated.draft.text)?;
-        gated.terms().try_for_each(|(name, value)| writeln!(page, "  {name}: {}", headline(&value, usize::MAX)))?;
+        gated
+            .terms()
+            .try_for_each(|(name, value)| writeln!(page, "  {name}: {}", headline(&value, usize::MAX)))?;
     }
     write_timeline(page, story, full)?;
     let refusal = |seen: &story::Counted| format!("{}\n", seen.refusal);

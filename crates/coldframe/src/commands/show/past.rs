@@ -41,11 +41,14 @@ impl Which {
 impl Past {
     /// All that the task changed, redacted.
     pub fn diff(&self) -> Result<Diff> {
-        self.history.as_ref().map_or(Ok(Diff::default()), |history| self.diff_between(history.start(), history.end()))
+        self.history
+            .as_ref()
+            .map_or(Ok(Diff::default()), |history| self.diff_between(history.start(), history.end()))
     }
 
     pub fn diff_between(&self, before: TreeId, after: TreeId) -> Result<Diff> {
-        let policy = coldframe_broker::policy::load(&self.workspace, &Layer::default()).map_err(usage)?.policy;
+        let policy =
+            coldframe_broker::policy::load(&self.workspace, &Layer::default()).map_err(usage)?.policy;
         let redactor = Secrets::discover(&self.workspace, &policy, env::vars_os())?.redactor();
         Ok(Snapshots::open(&self.workspace)?.diff(before, after, &redactor)?)
     }

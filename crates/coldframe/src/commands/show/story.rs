@@ -156,10 +156,20 @@ impl Story {
 
     pub fn cost(&self) -> String {
         let (steps, time) = (self.spent.steps, Duration::from_millis(self.spent.millis));
-        format!("{steps} step{} · {} tokens · {time:.1?}", if steps == 1 { "" } else { "s" }, self.spent.usage.total())
+        format!(
+            "{steps} step{} · {} tokens · {time:.1?}",
+            if steps == 1 { "" } else { "s" },
+            self.spent.usage.total()
+        )
     }
 
-    fn add(&mut self, time: Timestamp, kind: &'static str, subject: impl Into<String>, tone: Tone) -> &mut Moment {
+    fn add(
+        &mut self,
+        time: Timestamp,
+        kind: &'static str,
+        subject: impl Into<String>,
+        tone: Tone,
+    ) -> &mut Moment {
         let (subject, detail) = (subject.into(), String::new());
         self.timeline.push_mut(Moment { time, step: None, kind, subject, detail, tone, changed: false })
     }
@@ -253,7 +263,13 @@ impl Story {
         if let Some(call) = self.timeline.last_mut() {
             (call.detail, call.changed) = (observation.text, changed);
             let went_wrong = observation.failed || !observation.refusals.is_empty();
-            call.tone = if observation.red.is_some() { Tone::Good } else if went_wrong { Tone::Bad } else { Tone::Plain };
+            call.tone = if observation.red.is_some() {
+                Tone::Good
+            } else if went_wrong {
+                Tone::Bad
+            } else {
+                Tone::Plain
+            };
         }
         *tree = observation.tree.or(tree.take());
         if let Some(red) = observation.red {
@@ -269,14 +285,17 @@ impl Story {
         self.witness.retain(|run| run.purpose == Purpose::Red && !has_new_red);
         self.witness.extend(runs);
         self.verified_tree = refusals.is_empty().then_some(tree);
-        let (verdict, tone) = if refusals.is_empty() { ("no objection", Tone::Good) } else { ("refused", Tone::Bad) };
+        let (verdict, tone) =
+            if refusals.is_empty() { ("no objection", Tone::Good) } else { ("refused", Tone::Bad) };
         self.add(time, "verify", verdict, tone).detail = detail;
         refusals.into_iter().for_each(|refusal| self.refuse(time, refusal));
     }
 
     fn refuse(&mut self, time: Timestamp, refusal: Refusal) {
         self.add(time, "refused", format!("{} {}", refusal.token(), refusal.subject()), Tone::Warning);
-        let is_same = |seen: &&mut Counted| (seen.refusal.token(), seen.refusal.subject()) == (refusal.token(), refusal.subject());
+        let is_same = |seen: &&mut Counted| {
+            (seen.refusal.token(), seen.refusal.subject()) == (refusal.token(), refusal.subject())
+        };
         match self.refusals.iter_mut().find(is_same) {
             Some(seen) => seen.count += 1,
             None => self.refusals.push(Counted { refusal, count: 1 }),

@@ -9,7 +9,8 @@ use super::*;
 
 /// Each step that the outcome depends on comes twice, since a script cannot look at what a kill left.
 fn steps() -> Vec<Value> {
-    let damage = "git checkout -q docs; rm notes; for n in $(seq 40); do mkdir -p made/$n; echo $n > made/$n/f; done";
+    let damage =
+        "git checkout -q docs; rm notes; for n in $(seq 40); do mkdir -p made/$n; echo $n > made/$n/f; done";
     let write = call("write", json!({"path": "docs/new", "content": "written\n"}));
     vec![shell("echo ran >> tally"), red(), red(), shell(damage), write, shell(FIX), shell(FIX), finish()]
 }
@@ -26,7 +27,8 @@ impl Dice {
 
 /// Sends SIGKILL some time after the command has printed `lines` lines, and gives all that it printed.
 fn kill(command: &mut Command, lines: u64, dice: &mut Dice) -> String {
-    let mut child = command.stdin(Stdio::null()).stdout(Stdio::piped()).stderr(Stdio::null()).spawn().unwrap();
+    let mut child =
+        command.stdin(Stdio::null()).stdout(Stdio::piped()).stderr(Stdio::null()).spawn().unwrap();
     let mut output = BufReader::new(child.stdout.take().unwrap()).lines().map(Result::unwrap);
     let mut printed: Vec<_> = output.by_ref().take(lines as usize).collect();
     let scale = 1 << (8 + dice.below(9));
@@ -62,7 +64,10 @@ fn a_task_killed_at_any_point_resumes_or_undoes_cleanly() {
         }
         let story = json_of(&world, "show");
         for (nth, text) in [PROMPT, PLAN].into_iter().enumerate().take(confirmed) {
-            assert_eq!([&story["artifacts"][nth]["text"], &story["artifacts"][nth]["confirmed_by"]], [text, "flag"]);
+            assert_eq!(
+                [&story["artifacts"][nth]["text"], &story["artifacts"][nth]["confirmed_by"]],
+                [text, "flag"]
+            );
         }
         let users_file = (dice.below(4) == 0).then(|| {
             sleep(Duration::from_millis(500));
@@ -107,7 +112,9 @@ fn a_task_gets_through_a_disk_that_keeps_filling_up() {
         cat tally >&2; rm "$disk/filler"; "$0" undo > /dev/null"#;
     let mut command = world.command("unshare");
     command.args(["--map-root-user", "--mount", "sh", "-c", script]).arg(world.binary());
-    command.args([CHECK, &model(&world, [PROMPT, PLAN], &steps())]).env("XDG_STATE_HOME", world.home().join("disk"));
+    command
+        .args([CHECK, &model(&world, [PROMPT, PLAN], &steps())])
+        .env("XDG_STATE_HOME", world.home().join("disk"));
     let ended = command.run().exits(0);
     let events = ended.json_lines();
     let results: Vec<_> = events.iter().filter(|event| event["event"] == "result").collect();

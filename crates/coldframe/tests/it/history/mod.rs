@@ -76,7 +76,9 @@ fn json_of(world: &World, line: &str) -> Value {
 
 /// Every name, kind, mode, link target and content outside `.git`.
 fn state(world: &World) -> String {
-    world.sh("find . -name .git -prune -o -printf '%p %y %m %l\\n' -type f -exec cksum {} + | sort").succeeds()
+    world
+        .sh("find . -name .git -prune -o -printf '%p %y %m %l\\n' -type f -exec cksum {} + | sort")
+        .succeeds()
 }
 
 /// The journal of the world's only task, once there is one.

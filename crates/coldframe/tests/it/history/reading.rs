@@ -21,7 +21,9 @@ fn a_finished_task_is_listed_shown_and_diffed() {
     assert_eq!(coldframe(&world, "diff").exits(0).stdout, "");
 
     let shown = coldframe(&world, &format!("show {}", &id[..6])).exits(0).stdout;
-    for part in [PROMPT, PLAN, "by --yes", "   1  red", "   3* shell", "OUT_OF_TREE_WRITE", "2 files changed, +2 -1"] {
+    for part in
+        [PROMPT, PLAN, "by --yes", "   1  red", "   3* shell", "OUT_OF_TREE_WRITE", "2 files changed, +2 -1"]
+    {
         assert!(shown.contains(part), "{part} is not in {shown}");
     }
     let story = json_of(&world, &format!("show {id}"));
@@ -29,7 +31,10 @@ fn a_finished_task_is_listed_shown_and_diffed() {
     assert_eq!((&story["witness"][0]["purpose"], &story["witness"][0]["status"]), (&json!("red"), &json!(1)));
 
     let step = json_of(&world, &format!("diff {id} --step 2"));
-    assert_eq!((step.as_array().unwrap().len(), &step[0]["path"], &step[0]["status"]), (1, &json!("made"), &json!("added")));
+    assert_eq!(
+        (step.as_array().unwrap().len(), &step[0]["path"], &step[0]["status"]),
+        (1, &json!("made"), &json!("added"))
+    );
     let patch = coldframe(&world, &format!("diff {id} --raw")).exits(0).stdout;
     world.command("git").args(["apply", "--reverse"]).run_with(patch).exits(0);
     assert!(world.read("answer").starts_with("41") && !world.exists("made"));
@@ -42,13 +47,22 @@ fn no_secret_or_escape_sequence_is_printed() {
     world.write(".env", format!("DB_PASSWORD={password}\n"));
     world.write("settings", format!("{token}\n{password}\n"));
     verified(&world, "printf '\x1b[2J\u{9b}\u{202e}\\n' | tee -a settings 'odd\x1b]0;name\x07'", &[]);
-    for line in ["diff", "diff --stat", "show", "show --full", "report", "report --format markdown", "undo -n"] {
+    for line in
+        ["diff", "diff --stat", "show", "show --full", "report", "report --format markdown", "undo -n"]
+    {
         let printed = coldframe(&world, line).exits(0).stdout;
-        assert!(printed.contains("odd") && !printed.contains(['\x1b', '\x07', '\u{9b}', '\u{202e}']), "{line}: {printed}");
+        assert!(
+            printed.contains("odd") && !printed.contains(['\x1b', '\x07', '\u{9b}', '\u{202e}']),
+            "{line}: {printed}"
+        );
         assert!(!printed.contains(&token) && !printed.contains(password), "{line}: {printed}");
     }
     let as_json = coldframe(&world, "diff --json").exits(0).stdout;
-    assert!(as_json.contains("[REDACTED:") && !as_json.contains(['\x1b', '\u{9b}']) && !as_json.contains(password));
+    assert!(
+        as_json.contains("[REDACTED:")
+            && !as_json.contains(['\x1b', '\u{9b}'])
+            && !as_json.contains(password)
+    );
 }
 
 #[test]
@@ -69,7 +83,10 @@ fn mistakes_and_damage_are_named() {
     }
     for command in ["log", "show", "diff", "report"] {
         let (_, closed) = std::io::pipe().unwrap();
-        assert!(world.coldframe([command]).stdout(Stdio::from(closed)).status().unwrap().success(), "{command}");
+        assert!(
+            world.coldframe([command]).stdout(Stdio::from(closed)).status().unwrap().success(),
+            "{command}"
+        );
     }
 
     let path = journal(&world).unwrap();

@@ -6,7 +6,9 @@ use super::*;
 
 /// Markup that would break out of any place where the report might put it.
 fn hostile(place: &str) -> String {
-    format!("{place} </title></pre></code></details><img src=x><script>alert(1)</script> &amp; \"' ``` [a](x:y) @all")
+    format!(
+        "{place} </title></pre></code></details><img src=x><script>alert(1)</script> &amp; \"' ``` [a](x:y) @all"
+    )
 }
 
 /// Loads each page in a light, a dark and a narrow frame, and prints what Chromium made of it.
@@ -29,7 +31,9 @@ fn inspect(world: &World, chromium: &std::path::Path) -> Value {
     let inspector = world.write("inspector.html", INSPECTOR);
     let mut browser = world.command(chromium);
     browser.args("--headless --disable-gpu --no-first-run --disable-background-networking".split(' '));
-    browser.args(["--allow-file-access-from-files", "--dump-dom"]).args(world.is_root().then_some("--no-sandbox"));
+    browser
+        .args(["--allow-file-access-from-files", "--dump-dom"])
+        .args(world.is_root().then_some("--no-sandbox"));
     browser.arg(format!("--user-data-dir={}", world.home().join("chromium").display()));
     let dom = browser.arg(format!("file://{}", inspector.display())).succeeds();
     serde_json::from_str(dom.split("FOUND").nth(1).unwrap()).unwrap()
@@ -49,7 +53,9 @@ fn text_from_users_models_and_tools_stays_text() {
             json!({"text": format!("\n```\n\n{}", hostile("summary"))}),
         ];
         let model = model(&world, [&hostile("prompt"), &hostile("plan")], &steps);
-        world.coldframe(["run", "--yes", "--check", CHECK, "--model", &model, &hostile("request")]).succeeds();
+        world
+            .coldframe(["run", "--yes", "--check", CHECK, "--model", &model, &hostile("request")])
+            .succeeds();
         coldframe(&world, "report -o report.html").exits(0);
         coldframe(&world, "report -o report.md").exits(0);
         let rendered = world.command(python.join("markdown-it")).arg("report.md").succeeds();
@@ -66,7 +72,10 @@ fn text_from_users_models_and_tools_stays_text() {
             assert_eq!(page["active"], 0);
         }
         assert!(light["text"].as_str().unwrap().contains(&hostile("output")));
-        assert_eq!(light["sections"], json!(["Summary", "Witness", "Artifacts", "Changes", "Refusals", "Timeline"]));
+        assert_eq!(
+            light["sections"],
+            json!(["Summary", "Witness", "Artifacts", "Changes", "Refusals", "Timeline"])
+        );
         assert_eq!(markdown["sections"], json!(["Request", "Summary", "Witness", "Refusals", "Changes"]));
         assert!(light["brightness"].as_u64() > Some(200) && dark["brightness"].as_u64() < Some(50));
         assert_eq!([&light["overflows"], &dark["overflows"]], [false, false]);

@@ -36,10 +36,17 @@ fn undo_goes_to_a_step_names_a_conflict_and_is_itself_undone() {
     world.sh("echo user > made; echo user >> answer").succeeds();
     let users = state(&world);
     let stopped = coldframe(&world, "undo").exits(1).stdout;
-    assert!(stopped.contains("conflict  made") && stopped.ends_with(&format!("next: coldframe undo {id} --force\n")));
+    assert!(
+        stopped.contains("conflict  made")
+            && stopped.ends_with(&format!("next: coldframe undo {id} --force\n"))
+    );
     assert_eq!(state(&world), users);
     coldframe(&world, &format!("undo {id} --force")).exits(0);
-    assert!(!world.exists("made") && world.read("answer").starts_with("41") && world.read("answer").ends_with("user\n"));
+    assert!(
+        !world.exists("made")
+            && world.read("answer").starts_with("41")
+            && world.read("answer").ends_with("user\n")
+    );
     coldframe(&world, "undo --redo").exits(0);
     assert_eq!(state(&world), users);
 }
@@ -54,13 +61,17 @@ fn a_second_writer_is_refused_while_worktrees_run_beside_the_first() {
     let running = json_of(&world, "log");
     let (holder, refused) = (running["id"].as_str().unwrap(), task(&world, &[shell(FIX)]).run());
     let beside = verified(&world, "true", &["--worktree"]);
-    let (undo, apply) = (coldframe(&world, &format!("undo {holder}")), coldframe(&world, &format!("apply {beside}")));
+    let (undo, apply) =
+        (coldframe(&world, &format!("undo {holder}")), coldframe(&world, &format!("apply {beside}")));
     world.write("release", "");
     first.wait().unwrap();
 
     assert_eq!(running["outcome"], Value::Null);
     for attempt in [refused, undo, apply] {
-        assert!(!attempt.status.success() && (attempt.stdout.clone() + &attempt.stderr).contains(holder), "{attempt}");
+        assert!(
+            !attempt.status.success() && (attempt.stdout.clone() + &attempt.stderr).contains(holder),
+            "{attempt}"
+        );
     }
     assert!(world.read("answer").starts_with("41"));
     coldframe(&world, &format!("apply {beside}")).exits(0);
@@ -87,7 +98,10 @@ fn only_what_was_verified_is_applied_unasked() {
         coldframe(world, &format!("undo {id}")).exits(0);
         assert_eq!(state(world), before);
 
-        task(world, &[shell(FIX), call("give_up", json!({"reason": "No."}))]).arg("--worktree").run().exits(1);
+        task(world, &[shell(FIX), call("give_up", json!({"reason": "No."}))])
+            .arg("--worktree")
+            .run()
+            .exits(1);
         assert!(coldframe(world, "apply").exits(1).stderr.contains("gave_up"));
         coldframe(world, "apply --discard").exits(0);
         assert_eq!((state(world), json_of(world, "show")["worktree"].take()), (before, Value::Null));
