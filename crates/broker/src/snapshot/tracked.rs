@@ -11,15 +11,17 @@ const LONGEST_PATH: usize = 4096;
 /// Times, inode, mode, owner and size, which come before each entry's object ID.
 const STATUS: usize = 40;
 
+type Paths = Vec<Vec<u8>>;
+
 #[derive(Debug, Default)]
-pub(crate) struct Tracked {
+pub(super) struct Tracked {
     /// Sorted.
-    paths: Vec<Vec<u8>>,
+    paths: Paths,
 }
 
 impl Tracked {
     /// An index that is missing or damaged tracks nothing.
-    pub(crate) fn read(git_dir: BorrowedFd<'_>) -> Self {
+    pub(super) fn read(git_dir: BorrowedFd<'_>) -> Self {
         let index = folder::read(git_dir, "index", LARGEST_INDEX).unwrap_or_default();
         let Some((mut paths, extensions, id_length)) = parse(&index) else { return Self::default() };
         // A split index keeps most entries in a second file, which its first extension names.
@@ -32,7 +34,7 @@ impl Tracked {
     }
 
     /// Whether git tracks this path or anything beneath it.
-    pub(crate) fn covers(&self, path: &Path) -> bool {
+    pub(super) fn covers(&self, path: &Path) -> bool {
         let first_from =
             |key: &[u8]| self.paths.get(self.paths.partition_point(|tracked| &tracked[..] < key));
         let path = path.as_os_str().as_bytes();
@@ -44,11 +46,11 @@ impl Tracked {
 
 /// The paths, what follows them, and the length of an object ID. The index does not say whether its IDs are
 /// SHA-1 or SHA-256, but each entry repeats its path's length, which agrees for only one of them.
-fn parse(index: &[u8]) -> Option<(Vec<Vec<u8>>, &[u8], usize)> {
+fn parse(index: &[u8]) -> Option<(Paths, &[u8], usize)> {
     [20, 32].into_iter().find_map(|id_length| {
         let (version, rest) = index.strip_prefix(b"DIRC")?.split_first_chunk()?;
         let (count, mut rest) = rest.split_first_chunk()?;
-        let mut paths: Vec<Vec<u8>> = Vec::new();
+        let mut paths = Paths::new();
         for _ in 0..u32::from_be_bytes(*count) {
             let previous =
                 (u32::from_be_bytes(*version) == 4).then(|| paths.last().map_or(&[][..], |path| path));

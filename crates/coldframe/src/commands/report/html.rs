@@ -7,7 +7,8 @@ use jiff::Timestamp;
 
 use super::Report;
 use crate::commands::show::past::{headline, shown_lines, shown_path};
-use crate::commands::show::story::{Counted, Gated, Moment, Story, Tone, describe};
+use crate::commands::show::story::{Counted, Gated, Moment, Story, Tone};
+use crate::commands::show::words::describe;
 use crate::printable::printable;
 
 /// Browsers slow down badly past this many rows.

@@ -7,7 +7,8 @@ use coldframe_broker::snapshot::{Diff, Sign};
 
 use super::Report;
 use crate::commands::show::past::{headline, shown_path};
-use crate::commands::show::story::{Counted, Story, Tone, describe};
+use crate::commands::show::story::{Counted, Story, Tone};
+use crate::commands::show::words::describe;
 use crate::printable::printable;
 
 // Together these keep a description under GitHub's 65,536 characters.

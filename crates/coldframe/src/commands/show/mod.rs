@@ -2,6 +2,7 @@
 
 pub(super) mod past;
 pub(super) mod story;
+pub(super) mod words;
 
 use std::fmt::{self, Write};
 use std::process::ExitCode;
@@ -13,7 +14,8 @@ use jiff::Timestamp;
 use jiff::tz::TimeZone;
 
 use self::past::{Which, headline, print, print_json};
-use self::story::{Story, Tone, describe};
+use self::story::{Story, Tone};
+use self::words::describe;
 use super::diff;
 use crate::printable::printable;
 
@@ -59,7 +61,7 @@ impl Tone {
 }
 
 pub(super) fn local_time(time: Timestamp) -> impl fmt::Display {
-    time.to_zoned(TimeZone::system()).strftime("%Y-%m-%d %H:%M").to_string()
+    jiff::Zoned::new(time, TimeZone::system()).strftime("%Y-%m-%d %H:%M").to_string()
 }
 
 fn write_story(page: &mut String, story: &Story, changes: &Result<Diff>, full: bool) -> fmt::Result {

@@ -1,7 +1,5 @@
 //! A task's journal, retold for a reader. The text in it is redacted already, but not yet printable.
 
-use std::time::Duration;
-
 use anyhow::Result;
 use coldframe_broker::journal::Journal;
 use coldframe_broker::snapshot::History;
@@ -10,10 +8,12 @@ use coldframe_floor::refusal::Refusal;
 use coldframe_protocol::call::{Operation, Reply};
 use coldframe_protocol::evidence::{Purpose, Run, Verification};
 use coldframe_protocol::{
-    Artifact, Confirmer, Draft, Effect, Event, Input, Observation, Outcome, Record, Routing, Spent, Wait,
+    Confirmer, Draft, Effect, Event, Input, Observation, Outcome, Record, Routing, Spent, Wait,
 };
 use jiff::Timestamp;
 use serde::Serialize;
+
+use super::words::tone_of;
 
 #[derive(Debug, Serialize)]
 pub struct Story {
@@ -118,49 +118,6 @@ impl Story {
             story.summary = "coldframe was stopped in mid-task. `coldframe resume` continues it.".into();
         }
         Ok(story)
-    }
-
-    /// Such as `verified` or `failed, undone`.
-    pub fn state(&self) -> String {
-        let outcome = self.outcome.map_or_else(|| "running".into(), |outcome| outcome.to_string());
-        let since = match self {
-            Self { undone: true, .. } => ", undone",
-            Self { applied: true, .. } => ", applied",
-            Self { worktree: Some(_), .. } => ", in a worktree",
-            _ => "",
-        };
-        outcome + since
-    }
-
-    pub fn tone(&self) -> Tone {
-        self.outcome.map_or(Tone::Warning, tone_of)
-    }
-
-    /// What the outcome says about the work.
-    pub fn meaning(&self) -> &'static str {
-        match self.outcome {
-            Some(Outcome::Verified) => "coldframe saw a test fail before the change and pass after it.",
-            Some(Outcome::Checked) => "The project's check passes. No test was seen to fail first.",
-            Some(Outcome::Answered) => "The task ended with an answer and no change.",
-            Some(Outcome::Unverified) => "Files changed, and there was no check to run.",
-            Some(Outcome::Failed) => "The work did not pass verification.",
-            Some(Outcome::GaveUp) => "The agent gave the task up.",
-            Some(Outcome::Cancelled) => "The task was cancelled.",
-            Some(Outcome::Refused) => "The request lies outside a declared boundary.",
-            Some(Outcome::AwaitingConfirmation) => "A draft waits to be confirmed.",
-            Some(Outcome::AwaitingInput) => "The task waits for the user.",
-            Some(Outcome::Error | Outcome::Interrupted) => "The task stopped early, and can be resumed.",
-            None => "The task is still at work.",
-        }
-    }
-
-    pub fn cost(&self) -> String {
-        let (steps, time) = (self.spent.steps, Duration::from_millis(self.spent.millis));
-        format!(
-            "{steps} step{} · {} tokens · {time:.1?}",
-            if steps == 1 { "" } else { "s" },
-            self.spent.usage.total()
-        )
     }
 
     fn add(
@@ -301,59 +258,4 @@ impl Story {
             None => self.refusals.push(Counted { refusal, count: 1 }),
         }
     }
-}
-
-fn tone_of(outcome: Outcome) -> Tone {
-    match outcome {
-        Outcome::Verified | Outcome::Checked | Outcome::Answered => Tone::Good,
-        Outcome::Failed | Outcome::Error | Outcome::Refused => Tone::Bad,
-        _ => Tone::Warning,
-    }
-}
-
-impl Gated {
-    pub fn standing(&self) -> &'static str {
-        match self.confirmed_by {
-            Some(Confirmer::Person) => "confirmed",
-            Some(Confirmer::Flag) => "confirmed unseen, by --yes",
-            None => "not confirmed",
-        }
-    }
-
-    pub fn question(&self) -> &'static str {
-        if self.draft.artifact == Artifact::Prompt { "what will be done" } else { "how it will be done" }
-    }
-
-    /// What the gate showed beside the text.
-    pub fn terms(&self) -> impl Iterator<Item = (&'static str, String)> {
-        let Draft { restrictions, proposal, warnings, .. } = &self.draft;
-        let terms = [
-            ("read-only", restrictions.paths.join(", ")),
-            ("blocked commands", restrictions.commands.join(", ")),
-            ("code left out", restrictions.rules.join(", ")),
-            ("may change these tests", proposal.may_edit.join(", ")),
-            ("no failing test, because", proposal.no_red_because.clone().unwrap_or_default()),
-            ("warning", warnings.join(" ")),
-        ];
-        terms.into_iter().filter(|(_, value)| !value.is_empty())
-    }
-}
-
-/// One of the witness's runs in words: what it was for, how it ended, and whether that is as it should be.
-pub fn describe(run: &Run) -> (&'static str, String, Tone) {
-    let (purpose, should_pass) = match run.purpose {
-        Purpose::Red => ("Red, before the change", false),
-        Purpose::Green => ("Green, after the change", true),
-        Purpose::Check => ("The project's check", true),
-        Purpose::Baseline => ("The check, at the start", true),
-        Purpose::Oracle => ("The original tests", true),
-        Purpose::WithoutFix => ("Red, with the fix taken out", false),
-    };
-    let ending = match run.status {
-        Some(0) => "passed".into(),
-        Some(status) => format!("failed (exit {status})"),
-        None => "did not finish".into(),
-    };
-    let is_right = run.status.is_some_and(|status| (status == 0) == should_pass);
-    (purpose, ending, if is_right { Tone::Good } else { Tone::Bad })
 }
