@@ -61,7 +61,7 @@ impl Tone {
 }
 
 pub(super) fn local_time(time: Timestamp) -> impl fmt::Display {
-    jiff::Zoned::new(time, TimeZone::system()).strftime("%Y-%m-%d %H:%M").to_string()
+    time.to_zoned_datetime(TimeZone::system()).strftime("%Y-%m-%d %H:%M").to_string()
 }
 
 fn write_story(page: &mut String, story: &Story, changes: &Result<Diff>, full: bool) -> fmt::Result {
