@@ -11,7 +11,7 @@ use serde_json::{Value, json};
 
 use super::show::past::{Past, Which, print, print_json, shown_path};
 use super::show::story::Tone;
-use crate::exit::usage;
+use crate::flags::usage;
 
 /// How many paths of one kind are listed, unless in JSON or a dry run.
 const LISTED: usize = 30;

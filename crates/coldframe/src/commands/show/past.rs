@@ -11,8 +11,7 @@ use coldframe_broker::tasks::TaskDir;
 use coldframe_broker::workspace::Workspace;
 use coldframe_floor::policy::Layer;
 
-use crate::exit::usage;
-use crate::flags::WorkspaceFlag;
+use crate::flags::{WorkspaceFlag, usage};
 use crate::printable::printable;
 
 #[derive(Debug, clap::Args)]
