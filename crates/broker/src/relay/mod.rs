@@ -17,7 +17,7 @@ mod setup;
 mod sniff;
 mod splice;
 mod stop;
-mod trust;
+pub(crate) mod trust;
 mod upstream;
 
 use std::io;

@@ -8,7 +8,6 @@ use rustls::crypto::CryptoProvider;
 use rustls::pki_types::CertificateDer;
 use rustls::pki_types::pem::PemObject;
 use rustls::{ClientConfig, RootCertStore};
-use tokio_rustls::TlsConnector;
 
 const SYSTEM_BUNDLES: [&str; 4] = [
     "/etc/ssl/certs/ca-certificates.crt",
@@ -44,12 +43,12 @@ fn certificates_in(pem: &str) -> String {
 }
 
 #[expect(deprecated, reason = "rustls marks ring for its lack of post-quantum key exchange")]
-pub(super) fn provider() -> Arc<CryptoProvider> {
+pub(crate) fn provider() -> Arc<CryptoProvider> {
     rustls::crypto::ring::default_provider().into()
 }
 
-pub(super) fn connector() -> &'static TlsConnector {
-    static CONNECTOR: LazyLock<TlsConnector> = LazyLock::new(|| {
+pub(crate) fn client_config() -> Arc<ClientConfig> {
+    static CONFIG: LazyLock<Arc<ClientConfig>> = LazyLock::new(|| {
         let pem = [operator_roots().into_bytes(), system_roots()].concat();
         let mut roots = RootCertStore::empty();
         roots.add_parsable_certificates(CertificateDer::pem_slice_iter(&pem).flatten());
@@ -58,9 +57,9 @@ pub(super) fn connector() -> &'static TlsConnector {
             .expect("ring supports the default versions")
             .with_root_certificates(roots)
             .with_no_client_auth();
-        Arc::new(config).into()
+        Arc::new(config)
     });
-    &CONNECTOR
+    CONFIG.clone()
 }
 
 #[cfg(test)]

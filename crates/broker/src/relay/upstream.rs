@@ -7,6 +7,7 @@ use hyper_util::rt::TokioIo;
 use rustls::pki_types::ServerName;
 use tokio::io::BufReader;
 use tokio::net::TcpStream;
+use tokio_rustls::TlsConnector;
 
 use super::egress::Target;
 use super::screen::Body;
@@ -24,7 +25,7 @@ pub(super) async fn wrap(stream: TcpStream, target: &Target, tls: bool) -> Resul
     let name = ServerName::try_from(target.name.to_string()).map_err(io::Error::other)?;
     // rustls asks the socket for 4 KiB at a time.
     let stream = BufReader::with_capacity(128 << 10, stream);
-    match trust::connector().connect(name, stream).await {
+    match TlsConnector::from(trust::client_config()).connect(name, stream).await {
         Ok(stream) => Ok(Box::new(stream)),
         Err(error) => Err(io::Error::other(format!(
             "{error}. The relay trusts the system's roots and the operator's SSL_CERT_FILE"
