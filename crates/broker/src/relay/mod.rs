@@ -92,13 +92,18 @@ impl Relay {
     pub fn connecting(&self, address: SocketAddr) {
         listeners::expect(&self.egress, address);
     }
+
+    /// Stops, after a moment for what ended programs last sent. That may still bring a refusal.
+    pub fn close(&self) {
+        // This wakes the resolver's thread, though an unconnected socket also reports an error.
+        let _ = rustix::net::shutdown(&self.resolver, Shutdown::Read);
+        self.egress.reactor.stop();
+    }
 }
 
 impl Drop for Relay {
     fn drop(&mut self) {
-        // This wakes the resolver's thread, though an unconnected socket also reports an error.
-        let _ = rustix::net::shutdown(&self.resolver, Shutdown::Read);
-        self.egress.reactor.stop();
+        self.close();
     }
 }
 
