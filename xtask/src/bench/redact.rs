@@ -25,23 +25,35 @@ pub fn run(bench: &Bench) -> Result<Vec<Row>> {
     let redact = |known: usize| {
         let mut command = Command::new(&bench.binary);
         command.arg("redact").env_clear().env("HOME", folder.path()).current_dir(folder.path());
-        command.envs((0..known).map(|n| (format!("API_TOKEN_{n}"), format!("{n}q7Xc/made+up-{n}Lp9vT4Zm2Wd8Kr5"))));
+        command.envs(
+            (0..known).map(|n| (format!("API_TOKEN_{n}"), format!("{n}q7Xc/made+up-{n}Lp9vT4Zm2Wd8Kr5"))),
+        );
         command
     };
     let mut search = Command::new(ripgrep);
     search.args(["--no-config", "--text", "--count", "--include-zero", "ghp_[A-Za-z0-9]{36}"]);
     let [plain, knowing, peer] = medians(
         ROUNDS,
-        [&mut || filter(&mut redact(0), &path, 0), &mut || filter(&mut redact(KNOWN_VALUES), &path, 0), &mut || {
-            filter(&mut search, &path, 1)
-        }],
+        [
+            &mut || filter(&mut redact(0), &path, 0),
+            &mut || filter(&mut redact(KNOWN_VALUES), &path, 0),
+            &mut || filter(&mut search, &path, 1),
+        ],
     )?;
     let size = format!("`redact` on {} MB of source", corpus.len() / 1_000_000);
     let mut rows = vec![
         Row::times(&size, plain, "ripgrep, one pattern", peer),
-        Row::times(&format!("{size}, with {KNOWN_VALUES} known values"), knowing, "ripgrep, one pattern", peer),
+        Row::times(
+            &format!("{size}, with {KNOWN_VALUES} known values"),
+            knowing,
+            "ripgrep, one pattern",
+            peer,
+        ),
         Row::alone("`redact`, peak memory on 1 MB", peak_memory(redact(KNOWN_VALUES), &corpus, 1_000_000)?),
-        Row::alone("`redact`, peak memory on 1 GB", peak_memory(redact(KNOWN_VALUES), &corpus, STREAM_BYTES)?),
+        Row::alone(
+            "`redact`, peak memory on 1 GB",
+            peak_memory(redact(KNOWN_VALUES), &corpus, STREAM_BYTES)?,
+        ),
     ];
     corpus.retain(|byte| !byte.is_ascii_whitespace());
     let one_line = peak_memory(redact(KNOWN_VALUES), &corpus, STREAM_BYTES)?;

@@ -8,7 +8,7 @@ mod masks;
 use std::process::Command;
 
 use coldframe_testkit::{Answer, Finished, MockModel, Run, Wire, World};
-use serde_json::{Value, json};
+use serde_json::json;
 
 const BINARY: &str = env!("CARGO_BIN_EXE_coldframe");
 const PASSWORD: &str = "tr0ub4dor-and-3-horses";
@@ -73,7 +73,7 @@ fn task_with(
     let model = MockModel::start(move |request| next(&request.tool_results()).unwrap_or_else(give_up));
     let ran = world.coldframe(["run", "--no-review"]).args(model.flags(Wire::Chat)).args(args).run().exits(1);
     let requests = model.requests();
-    let sent = requests.iter().map(|request| Value::to_string(&request.body)).collect();
+    let sent = requests.iter().map(|request| request.body.as_str()).collect();
     Task { results: requests.last().unwrap().tool_results(), sent, ran }
 }
 
