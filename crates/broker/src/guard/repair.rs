@@ -82,7 +82,7 @@ impl Change<'_> {
         match (self.before, self.after) {
             (before, Some(after @ Item::Config { content, .. })) => {
                 let cleaned = cleaned(content, &untrusted(baseline, self.path, after), before);
-                slot.replace(&cleaned, content.mode).or_else(|_| slot.remove())?;
+                slot.replace(&cleaned, content.mode | 0o600).or_else(|_| slot.remove())?;
             }
             (Some(Item::File(content) | Item::Config { content, .. } | Item::Pointer { content, .. }), _) => {
                 slot.remove()?;

@@ -45,6 +45,18 @@ fn untracked_env_files_show_stand_ins_at_any_depth() {
 }
 
 #[test]
+fn a_command_can_add_to_an_env_file_and_cannot_lose_its_secret() {
+    each_user(|world| {
+        world.write(".env", format!("API_TOKEN={PASSWORD}\n"));
+        just_works(world, "echo PORT=80 >> .env");
+        assert_eq!(world.read(".env"), format!("API_TOKEN={PASSWORD}\nPORT=80\n"));
+        let said = jailed(world, "echo API_TOKEN=sample-1 > .env").run().exits(0).stderr;
+        let (_, copy) = said.split_once("the original in ").unwrap();
+        assert_has(&world.read(copy.trim_end().trim_end_matches('.')), PASSWORD);
+    });
+}
+
+#[test]
 fn committing_moving_or_closing_off_an_env_file_never_uncovers_it() {
     each_user(|world| {
         world.commit_all();
