@@ -121,3 +121,6 @@ pub fn call(name: &str, with: Value) -> io::Result<Value> {
         None => Ok(reply["ok"].take()),
     }
 }
+
+#[cfg(test)]
+mod tests;

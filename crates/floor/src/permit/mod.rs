@@ -122,3 +122,6 @@ fn connect(policy: &Policy, host: &str, port: Option<u16>) -> Result<Allowed, Re
     let run = format!("coldframe request help {}", quote(&format!("the task needs {host} ({rule})")));
     Err(refusal.with_rule(rule).with_next(Next::agent(say, run)))
 }
+
+#[cfg(test)]
+mod tests;

@@ -198,7 +198,7 @@ impl Provenance {
         self.0.insert((key, String::new()), source);
     }
 
-    /// Adds to a list. An item keeps the source that named it first.
+    /// Adds to a list. An item keeps the source that named it first, unless that is a grant, which may expire.
     fn extend<T: PartialEq + ToString>(
         &mut self,
         key: &'static str,
@@ -207,10 +207,16 @@ impl Provenance {
         source: Source,
     ) {
         for item in more {
+            let source_of_item = self.0.entry((key, item.to_string())).or_insert(source);
             if !list.contains(&item) {
-                self.0.insert((key, item.to_string()), source);
+                *source_of_item = source;
                 list.push(item);
+            } else if *source_of_item == Source::Grant {
+                *source_of_item = source;
             }
         }
     }
 }
+
+#[cfg(test)]
+mod tests;
