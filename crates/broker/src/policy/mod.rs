@@ -1,11 +1,11 @@
 //! Reads every level of policy from disk and resolves it.
 
+mod edit;
 mod grants;
 mod hosts;
 mod organisation;
 
-use std::io::{self, Read, Write};
-use std::os::unix::fs::PermissionsExt;
+use std::io::{self, Read};
 use std::path::{Component, Path, PathBuf};
 use std::sync::{Arc, PoisonError, RwLock};
 
@@ -16,6 +16,7 @@ use coldframe_floor::refusal::{Level, Next, Refusal, Token, quote};
 use rustix::fs::{Mode, OFlags};
 use sha2::{Digest, Sha256};
 
+pub use edit::{generate_key, replace_file, set, unset};
 pub use grants::{Entry, Grants};
 pub use hosts::lock_file_hosts;
 pub use organisation::{KEY_FILE, MANIFEST_FILE};
@@ -151,17 +152,4 @@ fn read_at_most(path: &Path, limit: u64) -> io::Result<Vec<u8>> {
     let mut bytes = Vec::new();
     std::fs::File::from(file).take(limit).read_to_end(&mut bytes)?;
     Ok(bytes)
-}
-
-/// Replaces a file in one step, keeping its mode and any link to it.
-pub fn replace_file(path: &Path, content: &str) -> io::Result<()> {
-    let path = path.canonicalize().or_else(|_| std::path::absolute(path))?;
-    let folder = path.parent().unwrap_or(&path);
-    std::fs::create_dir_all(folder)?;
-    let mode = path.metadata().map_or(std::fs::Permissions::from_mode(0o644), |found| found.permissions());
-    let mut file = tempfile::Builder::new().permissions(mode).tempfile_in(folder)?;
-    file.write_all(content.as_bytes())?;
-    file.as_file().sync_all()?;
-    file.persist(&path)?;
-    Ok(())
 }
