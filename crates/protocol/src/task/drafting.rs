@@ -235,14 +235,12 @@ pub(super) fn more_restrictions(
             known_rules.join(", ")
         ));
     }
-    [&mut more.paths, &mut more.commands]
-        .into_iter()
-        .for_each(|list| list.retain(|item| !item.trim().is_empty()));
     for path in
         more.paths.iter_mut().filter(|path| matches!(path.as_str(), "." | "./" | "/" | "*" | "**/*" | "./**"))
     {
         *path = EVERYTHING.into();
     }
+    more.validate().map_err(|error| format!("Nothing was recorded: {error}."))?;
     Ok(more)
 }
 
