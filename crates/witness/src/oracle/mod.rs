@@ -1,0 +1,217 @@
+//! Keeps the tests and check settings that judge a task as they were when it began.
+//!
+//! Two defences back each other up. [`Oracles::weakened`] reads the change and names what was deleted, skipped
+//! or deselected. [`Oracles::as_at_start`] gives the edits for a run of the original tests, which catches
+//! whatever hid a real failure some other way.
+
+mod role;
+mod settings;
+#[cfg(test)]
+mod tests;
+mod units;
+
+use std::collections::BTreeSet;
+use std::path::{Path, PathBuf};
+
+use coldframe_floor::policy::Globs;
+use coldframe_protocol::evidence::Claim;
+
+use self::role::{Role, is_collected, scripts};
+pub(crate) use self::settings::makefile_rules;
+use crate::change::{Change, Edit, File};
+
+pub(crate) struct Oracles<'a> {
+    changes: &'a [Change],
+    unlocked: Globs,
+    /// With nothing unlocked, no old test can depend on a new file.
+    all_locked: bool,
+    check: &'a str,
+    check_scripts: Vec<PathBuf>,
+    red_scripts: Vec<PathBuf>,
+}
+
+/// An oracle that the task weakened.
+pub(crate) struct Weakened {
+    pub how: String,
+    /// Puts it right, and keeps any fix in the same file.
+    pub repair: Edit,
+}
+
+impl<'a> Oracles<'a> {
+    pub fn new(claim: &'a Claim, changes: &'a [Change]) -> Self {
+        let check = claim.check.as_deref().unwrap_or_default();
+        Self {
+            changes,
+            unlocked: Globs::new(&claim.may_edit),
+            all_locked: claim.may_edit.is_empty(),
+            check,
+            check_scripts: scripts(check),
+            red_scripts: claim.red.iter().flat_map(|red| scripts(&red.command)).collect(),
+        }
+    }
+
+    fn role(&self, change: &Change) -> Role {
+        let is_new_red = change.before.is_none() && self.red_scripts.contains(&change.path);
+        if is_new_red || self.check_scripts.contains(&change.path) {
+            Role::Test
+        } else {
+            Role::of(&change.path)
+        }
+    }
+
+    fn locked(&self) -> impl Iterator<Item = &Change> {
+        self.changes.iter().filter(|change| !self.unlocked.covers(&change.path))
+    }
+
+    pub fn weakened(&self) -> Vec<Weakened> {
+        let found = self.locked().filter_map(|change| Some((change, self.weakening(change)?)));
+        found
+            .map(|(change, how)| {
+                let inline = self.role(change) == Role::Source;
+                let file = inline
+                    .then(|| graft(change.after.as_ref(), change.before.as_ref()))
+                    .flatten()
+                    .or(change.before.clone());
+                Weakened { how, repair: Edit { path: change.path.clone(), file } }
+            })
+            .collect()
+    }
+
+    fn weakening(&self, change: &Change) -> Option<String> {
+        let [old, new] =
+            [&change.before, &change.after].map(|file| file.as_ref().map(File::text).unwrap_or_default());
+        let name = change.path.file_name()?.to_string_lossy();
+        match (self.role(change), units::language(&change.path)) {
+            (Role::Source, Some(language)) if is_rust(&change.path) => {
+                units::weakening(language, &old, &new, true).or_else(|| lost_doctest(&old, &new))
+            }
+            (Role::Source, _) => None,
+            (Role::Plugin, _) if steers_runner(&new) > steers_runner(&old) => {
+                Some("it now steers the test runner".into())
+            }
+            (Role::Test | Role::Plugin | Role::Manifest | Role::Makefile, _) if change.before.is_none() => {
+                None
+            }
+            // With no check there is nothing yet for a first settings file to weaken.
+            (Role::Settings, _) if self.check.is_empty() && change.before.is_none() => None,
+            (Role::Settings, _) => {
+                (!old.lines().eq(new.lines())).then(|| "it holds settings of the check".into())
+            }
+            (_, _) if change.after.is_none() => Some("it was deleted".into()),
+            (Role::Test | Role::Plugin, Some(language)) => units::weakening(language, &old, &new, false),
+            (Role::Test | Role::Plugin, None) => {
+                lost_line(&old, &new).then(|| "lines were changed or removed".into())
+            }
+            (Role::Manifest, _) => {
+                settings::changed_setting(&name, &old, &new).map(|key| format!("`{key}` was changed"))
+            }
+            (Role::Makefile, _) => {
+                settings::narrowed_target(&old, &new).map(|it| format!("the `{it}` target was narrowed"))
+            }
+        }
+    }
+
+    /// The edits that bring back the original tests and settings around the new code.
+    pub fn as_at_start(&self, had_tests: bool) -> Vec<Edit> {
+        // A new test could tamper with the old ones, so it sits this run out, unless the check needs it.
+        let sets_aside = |path: &Path| {
+            had_tests
+                && self.all_locked
+                && is_collected(path)
+                && !self.check.contains(&*path.to_string_lossy())
+        };
+        let edits = self.locked().filter_map(|change| {
+            let file = match (self.role(change), &change.before) {
+                (Role::Manifest, _) => return None,
+                (Role::Test, None) if !sets_aside(&change.path) => return None,
+                (Role::Makefile, None)
+                    if !change.path.ends_with("GNUmakefile") && !change.path.ends_with("makefile") =>
+                {
+                    return None;
+                }
+                (Role::Plugin, None) if !self.all_locked || !had_tests => return None,
+                (Role::Source, _) => Some(unsuppressed_with_old_tests(change)?),
+                (_, before) => before.clone(),
+            };
+            Some(Edit { path: change.path.clone(), file }).filter(|edit| edit.file != change.after)
+        });
+        edits.collect()
+    }
+
+    /// The edits that take the fix out and leave the tests in.
+    pub fn without_fix(&self) -> Vec<Edit> {
+        let fix =
+            self.changes.iter().filter(|change| !matches!(self.role(change), Role::Test | Role::Plugin));
+        let edits = fix.filter_map(|change| {
+            let grafted =
+                is_rust(&change.path).then(|| graft(change.before.as_ref(), change.after.as_ref())).flatten();
+            Some(Edit { path: change.path.clone(), file: grafted.or(change.before.clone()) })
+                .filter(|edit| edit.file != change.after)
+        });
+        let edits: Vec<_> = edits.collect();
+        // When a confirmed change to a test is all there is, that change is the fix.
+        let unlocked = self.changes.iter().filter(|change| self.unlocked.covers(&change.path));
+        if edits.is_empty() { unlocked.map(Change::undone).collect() } else { edits }
+    }
+}
+
+pub(crate) fn is_test(path: &Path) -> bool {
+    Role::of(path) == Role::Test
+}
+
+fn is_rust(path: &Path) -> bool {
+    path.extension().is_some_and(|ending| ending == "rs")
+}
+
+/// One version's Rust code with another's inline tests.
+fn graft(code: Option<&File>, tests: Option<&File>) -> Option<File> {
+    Some(code?.with_text(units::with_inline_tests(code?.utf8()?, tests?.utf8()?)))
+}
+
+fn unsuppressed_with_old_tests(change: &Change) -> Option<File> {
+    let (language, after) = (units::language(&change.path)?, change.after.as_ref()?);
+    let old = change.before.as_ref().map(File::text).unwrap_or_default();
+    let code = after.with_text(units::without_new_suppressions(language, &old, after.utf8()?));
+    Some(is_rust(&change.path).then(|| graft(Some(&code), change.before.as_ref())).flatten().unwrap_or(code))
+}
+
+/// How many of pytest's hooks and switches for choosing or grading tests a plugin uses. Fixtures use none.
+fn steers_runner(plugin: &str) -> usize {
+    [
+        "pytest_collect",
+        "pytest_ignore",
+        "pytest_runtest",
+        "pytest_pyfunc",
+        "pytest_session",
+        "collect_ignore",
+        "_exit(",
+    ]
+    .iter()
+    .map(|mark| plugin.matches(mark).count())
+    .sum()
+}
+
+fn lost_line(old: &str, new: &str) -> bool {
+    let mut rest = new.lines().map(str::trim_end);
+    !old.lines().map(str::trim_end).all(|line| rest.any(|it| it == line))
+}
+
+fn lost_doctest(old: &str, new: &str) -> Option<String> {
+    let is_assertion = |line: &&str| {
+        line.strip_prefix("///")
+            .or(line.strip_prefix("//!"))
+            .is_some_and(|it| it.trim().starts_with("assert"))
+    };
+    let lost = old.lines().map(str::trim).filter(is_assertion).find(|line| !new.contains(line))?;
+    Some(format!("the doctest line `{lost}` was changed or removed"))
+}
+
+/// Removes each `conftest.py` that a test would load but that ignore rules keep out of the snapshot `files`.
+pub(crate) fn ignored_plugins(root: &Path, files: &[PathBuf]) -> Vec<Edit> {
+    let tests =
+        files.iter().filter(|path| is_test(path) && path.extension().is_some_and(|ending| ending == "py"));
+    let plugins: BTreeSet<_> =
+        tests.flat_map(|test| test.ancestors().skip(1)).map(|folder| folder.join("conftest.py")).collect();
+    let ignored = plugins.into_iter().filter(|path| root.join(path).exists() && !files.contains(path));
+    ignored.map(|path| Edit { path, file: None }).collect()
+}
