@@ -1,17 +1,20 @@
 //! The command line: parses it, runs one subcommand and turns its error into an exit status.
 
+use std::io::Write;
 use std::process::ExitCode;
 
-use clap::{Parser, Subcommand};
+use clap::{CommandFactory, Parser, Subcommand};
 
 use crate::printable::printable;
 use crate::{commands, exit};
 
 #[derive(Debug, Parser)]
-#[command(name = "coldframe", version, about)]
-struct Cli {
+#[command(name = "coldframe", version, about, args_conflicts_with_subcommands = true)]
+pub struct Cli {
     #[command(subcommand)]
-    command: Command,
+    command: Option<Command>,
+    #[command(flatten)]
+    interactive: commands::interactive::Args,
 }
 
 #[derive(Debug, Subcommand)]
@@ -70,6 +73,8 @@ enum Command {
     Eval(commands::eval::Args),
     /// Say what this machine can enforce
     Doctor(commands::doctor::Args),
+    /// Print the completion script for a shell
+    Completions { shell: clap_complete::Shell },
 }
 
 pub fn main() -> ExitCode {
@@ -80,10 +85,12 @@ pub fn main() -> ExitCode {
             return if error.use_stderr() { exit::USAGE.into() } else { ExitCode::SUCCESS };
         }
     };
-    dispatch(cli.command).unwrap_or_else(|error| {
-        eprintln!("coldframe: {}", printable(&format!("{error:#}")));
-        if error.is::<exit::UsageError>() { exit::USAGE } else { exit::FAULT }.into()
-    })
+    cli.command.map_or_else(|| commands::interactive::run(cli.interactive), dispatch).unwrap_or_else(
+        |error| {
+            eprintln!("coldframe: {}", printable(&format!("{error:#}")));
+            if error.is::<exit::UsageError>() { exit::USAGE } else { exit::FAULT }.into()
+        },
+    )
 }
 
 fn dispatch(command: Command) -> anyhow::Result<ExitCode> {
@@ -115,5 +122,11 @@ fn dispatch(command: Command) -> anyhow::Result<ExitCode> {
         Command::Report(args) => commands::report::run(args),
         Command::Eval(args) => commands::eval::run(args),
         Command::Doctor(args) => commands::doctor::run(args),
+        Command::Completions { shell } => {
+            let mut script = Vec::new();
+            clap_complete::generate(shell, &mut Cli::command(), "coldframe", &mut script);
+            std::io::stdout().write_all(&script)?;
+            Ok(ExitCode::SUCCESS)
+        }
     }
 }

@@ -12,6 +12,7 @@ pub mod exec;
 pub mod explain;
 pub mod hook;
 pub mod init;
+pub mod interactive;
 pub mod log;
 pub mod mcp;
 pub mod policy;

@@ -1,10 +1,75 @@
-//! `coldframe resume`.
+//! `coldframe resume`: answers a task that waits, or continues one that stopped.
 
 use std::process::ExitCode;
 
-#[derive(Debug, clap::Args)]
-pub struct Args {}
+use anyhow::Result;
+use coldframe_protocol::{Confirmer, Input, Rejected};
 
-pub fn run(_args: Args) -> anyhow::Result<ExitCode> {
-    anyhow::bail!("`resume` is not built yet")
+use crate::Driver;
+use crate::console::{self, Console};
+use crate::exit::usage;
+
+#[derive(Debug, clap::Args)]
+#[group(skip)]
+pub struct Args {
+    /// The task, or the start of its ID [default: the workspace's latest]
+    id: Option<String>,
+    #[command(flatten)]
+    reply: Reply,
+    #[command(flatten)]
+    console: console::Args,
+}
+
+#[derive(Debug, clap::Args)]
+#[group(multiple = false)]
+struct Reply {
+    /// Confirm the draft last shown, or only the one with this hash
+    #[arg(long, value_name = "HASH", require_equals = true)]
+    confirm: Option<Option<String>>,
+    /// Ask for a new version of the draft at the gate; during execution, change the task
+    #[arg(long, value_name = "TEXT", allow_hyphen_values = true)]
+    revise: Option<String>,
+    /// Change what is to be done, which reopens the Prompt
+    #[arg(long, value_name = "TEXT", allow_hyphen_values = true)]
+    change_task: Option<String>,
+    /// Answer a question, steer the agent, or reply freely at a gate
+    #[arg(long, value_name = "TEXT", allow_hyphen_values = true)]
+    say: Option<String>,
+    /// End the task
+    #[arg(long)]
+    cancel: bool,
+}
+
+impl Reply {
+    fn input(self, driver: &Driver) -> Option<Input> {
+        let confirm = |hash: Option<String>| {
+            hash.map_or_else(|| driver.confirmation(), |hash| Input::Confirm { hash, by: Confirmer::Person })
+        };
+        self.confirm
+            .map(confirm)
+            .or(self.revise.map(|text| Input::Revise { text }))
+            .or(self.change_task.map(|text| Input::ChangeTask { text }))
+            .or(self.say.map(|text| Input::Say { text }))
+            .or(self.cancel.then_some(Input::Cancel))
+    }
+}
+
+pub fn run(args: Args) -> Result<ExitCode> {
+    let mut console = Console::open(args.console)?;
+    if Driver::saved_flags(&console.workspace, args.id.as_deref())?.json == Some(true)
+        && console.flags.json.is_none()
+    {
+        console.terminal = None;
+    }
+    console.drive(|setup, front| {
+        let mut driver = Driver::resume(setup, args.id.as_deref(), front)?;
+        match args.reply.input(&driver) {
+            Some(input) => driver.give(input).map_err(|error| match error.downcast::<Rejected>() {
+                Ok(why) => usage(format!("{why}; `coldframe resume` shows where it stands")),
+                Err(other) => other,
+            })?,
+            None => driver.carry_on()?,
+        }
+        Ok(driver)
+    })
 }

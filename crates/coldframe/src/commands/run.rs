@@ -1,10 +1,35 @@
-//! `coldframe run`.
+//! `coldframe run`: one task.
 
+use std::io::Read;
 use std::process::ExitCode;
 
-#[derive(Debug, clap::Args)]
-pub struct Args {}
+use anyhow::Result;
+use coldframe_protocol::Outcome;
 
-pub fn run(_args: Args) -> anyhow::Result<ExitCode> {
-    anyhow::bail!("`run` is not built yet")
+use crate::Driver;
+use crate::console::{self, Console};
+
+#[derive(Debug, clap::Args)]
+#[group(skip)]
+pub struct Args {
+    /// What to do; `-` reads it from standard input
+    task: String,
+    #[command(flatten)]
+    console: console::Args,
+}
+
+pub fn run(args: Args) -> Result<ExitCode> {
+    let request = if args.task == "-" { read_request()? } else { args.task };
+    let mut console = Console::open(args.console)?;
+    if !console.ensure_model()? {
+        return Ok(Outcome::Cancelled.exit_code().into());
+    }
+    console.run(&request)
+}
+
+/// All of standard input, or just enough of it to be refused as too long.
+pub fn read_request() -> Result<String> {
+    let mut bytes = Vec::new();
+    std::io::stdin().take(2 * Driver::LONGEST_REQUEST as u64).read_to_end(&mut bytes)?;
+    Ok(encoding_rs::UTF_8.decode(&bytes).0.replace("\r\n", "\n").trim_end_matches('\n').into())
 }

@@ -1,10 +1,97 @@
-//! `coldframe verify`.
+//! `coldframe verify`: runs a receipt's proof again, on a scratch copy of this workspace.
 
+use std::fs;
+use std::path::Path;
 use std::process::ExitCode;
+use std::sync::atomic::AtomicBool;
+
+use anyhow::{Context, Result};
+use coldframe_broker::journal::Journal;
+use coldframe_broker::session::{Options, Session, View};
+use coldframe_broker::snapshot::Snapshots;
+use coldframe_broker::tasks::TaskDir;
+use coldframe_broker::workspace::Workspace;
+use coldframe_protocol::Record;
+use coldframe_protocol::evidence::Run;
+use coldframe_witness::{Mismatch, Receipt, Witness};
+
+use crate::exit::usage;
+use crate::flags::{FloorFlags, WorkspaceFlag, load_policy};
+use crate::printable::printable;
+use crate::terminal::Terminal;
+use crate::{FrontEnd, Update};
 
 #[derive(Debug, clap::Args)]
-pub struct Args {}
+pub struct Args {
+    /// A task's ID or a receipt file [default: the workspace's latest task]
+    #[arg(value_name = "ID|FILE")]
+    task: Option<String>,
+    /// Print the receipt, to take to another clone, and run nothing
+    #[arg(long)]
+    export: bool,
+    #[command(flatten)]
+    workspace: WorkspaceFlag,
+    #[command(flatten)]
+    floor: FloorFlags,
+}
 
-pub fn run(_args: Args) -> anyhow::Result<ExitCode> {
-    anyhow::bail!("`verify` is not built yet")
+pub fn run(args: Args) -> Result<ExitCode> {
+    let origin = args.workspace.open()?;
+    let file = args.task.as_deref().map(Path::new).filter(|path| path.is_file());
+    let task =
+        file.is_none().then(|| TaskDir::find(&origin, args.task.as_deref()).map_err(usage)).transpose()?;
+    let path = task
+        .as_ref()
+        .map_or_else(|| file.unwrap_or(Path::new("")).into(), |task| task.path().join(Receipt::FILE_NAME));
+    let held = fs::read(&path).context("the task has no receipt, since it did not end after a verification");
+    if args.export {
+        print!("{}", String::from_utf8_lossy(&held.map_err(usage)?));
+        return Ok(ExitCode::SUCCESS);
+    }
+    let receipt = match held.and_then(|bytes| authentic(&bytes, task.as_ref())) {
+        Ok(receipt) => receipt,
+        Err(mismatch) => return Ok(fail(&mismatch)),
+    };
+    match rerun(&receipt, &origin, task.as_ref(), &args.floor)? {
+        Ok(()) => println!("The receipt of {} holds: {}.", printable(&receipt.id), receipt.outcome),
+        Err(mismatch) => return Ok(fail(&mismatch.into())),
+    }
+    Ok(ExitCode::SUCCESS)
+}
+
+/// A digest shows only careless changes. Where the journal is at hand, the receipt must also agree with it.
+fn authentic(bytes: &[u8], task: Option<&TaskDir>) -> Result<Receipt> {
+    let receipt = Receipt::parse(bytes)?;
+    if let Some(task) = task {
+        let records: Vec<Record> = Journal::verify(task)?.into_iter().map(|entry| entry.record).collect();
+        receipt.agrees_with(&records)?;
+    }
+    Ok(receipt)
+}
+
+fn rerun(
+    receipt: &Receipt,
+    origin: &Workspace,
+    task: Option<&TaskDir>,
+    floor: &FloorFlags,
+) -> Result<Result<(), Mismatch>> {
+    let policy = load_policy(origin, &floor.layer())?;
+    let workspace =
+        task.map_or(Ok(origin.clone()), |task| task.workspace(origin)).unwrap_or_else(|_| origin.clone());
+    let snapshots = Snapshots::open(&workspace)?;
+    let tree = snapshots.take()?;
+    let options = Witness::options(Options { view: View::Scratch, ..Options::default() });
+    let session = Session::start(&workspace, policy, options.clone())?;
+    let mut terminal = Terminal::new(None);
+    let on_run = &mut |run: &Run| terminal.show(&Update::Witness(run.clone()));
+    let cancel = &AtomicBool::new(false);
+    Ok(receipt.rerun(
+        &mut Witness { session: &session, options: &options, snapshots: &snapshots, cancel, on_run },
+        tree,
+    )?)
+}
+
+fn fail(mismatch: &anyhow::Error) -> ExitCode {
+    eprintln!("mismatch: {}", printable(&format!("{mismatch:#}")));
+    ExitCode::FAILURE
 }

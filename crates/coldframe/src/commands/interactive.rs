@@ -1,0 +1,48 @@
+//! `coldframe [TASK]`: one task after another, for as long as the user stays.
+
+use std::process::ExitCode;
+
+use anyhow::Result;
+
+use crate::console::{self, Console};
+use crate::exit::UsageError;
+use crate::printable::printable;
+
+#[derive(Debug, clap::Args)]
+#[group(skip)]
+pub struct Args {
+    /// The first task of an interactive session
+    task: Option<String>,
+    #[command(flatten)]
+    console: console::Args,
+}
+
+const HINT: &str = "Describe a task. Alt-Enter or a closing \\ adds a line; Ctrl-D leaves.";
+
+pub fn run(args: Args) -> Result<ExitCode> {
+    let mut console = Console::open(args.console)?;
+    if console.keyboard().is_none() {
+        return console.run(&args.task.map_or_else(super::run::read_request, Ok)?);
+    }
+    if !console.ensure_model()? {
+        return Ok(ExitCode::SUCCESS);
+    }
+    let mut status = args.task.map_or(Ok(ExitCode::SUCCESS), |task| console.run(&task))?;
+    println!("\n{HINT}");
+    while let Some(entry) = console.keyboard().and_then(|keyboard| keyboard.read("task> ")) {
+        match entry.trim() {
+            "/quit" | "/exit" => break,
+            word if word.is_empty() || (word.starts_with('/') && !word.contains(char::is_whitespace)) => {
+                println!("{HINT}")
+            }
+            _ => match console.run(&entry) {
+                Ok(last) => status = last,
+                Err(error) if error.is::<UsageError>() => {
+                    eprintln!("coldframe: {}", printable(&error.to_string()))
+                }
+                Err(error) => return Err(error),
+            },
+        }
+    }
+    Ok(status)
+}

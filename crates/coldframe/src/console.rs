@@ -1,0 +1,130 @@
+//! Runs tasks for the command line: picks the front end, wires up Ctrl-C and gives the exit status.
+
+use std::env;
+use std::path::PathBuf;
+use std::process::ExitCode;
+use std::sync::Arc;
+use std::sync::atomic::{AtomicBool, Ordering};
+
+use anyhow::Result;
+use coldframe_broker::secrets::Secrets;
+use coldframe_broker::workspace::Workspace;
+use coldframe_floor::policy::{Layer, Policy};
+use coldframe_floor::refusal::Refusal;
+use coldframe_protocol::Outcome;
+use signal_hook::consts::{SIGINT, SIGTERM};
+
+use crate::exit::{UsageError, usage};
+use crate::flags::{TaskFlags, WorkspaceFlag};
+use crate::json::JsonLines;
+use crate::terminal::{self, Keyboard, Terminal};
+use crate::{Driver, FrontEnd, Setup, TaskResult, Update};
+
+/// The flags of every command that runs a task.
+#[derive(Debug, clap::Args)]
+#[group(skip)]
+pub struct Args {
+    #[command(flatten)]
+    workspace: WorkspaceFlag,
+    #[command(flatten)]
+    task: TaskFlags,
+    /// Add each of the model's replies to FILE, for `--model replay:FILE`
+    #[arg(long, value_name = "FILE")]
+    record: Option<PathBuf>,
+}
+
+pub struct Console {
+    pub workspace: Workspace,
+    pub flags: Layer,
+    pub policy: Policy,
+    record: Option<PathBuf>,
+    cancel: Arc<AtomicBool>,
+    /// Absent under `--json`.
+    pub terminal: Option<Terminal>,
+    json: JsonLines,
+}
+
+impl Console {
+    pub fn open(args: Args) -> Result<Self> {
+        let (workspace, flags) = (args.workspace.open()?, args.task.layer());
+        let policy = coldframe_broker::policy::load(&workspace, &flags).map_err(usage)?.policy;
+        let attended = !policy.json && terminal::is_attended();
+        let redactor = attended
+            .then(|| Secrets::discover(&workspace, &policy, env::vars_os()))
+            .transpose()?
+            .map(|it| it.redactor());
+        let keyboard = redactor.map(|redactor| Keyboard::open(&workspace, redactor)).transpose()?;
+        // At a terminal an interruption asks what to do next, which is no answer to SIGTERM.
+        let cancel = cancel_on_signals(!attended)?;
+        let terminal = (!policy.json).then(|| Terminal::new(keyboard));
+        Ok(Self { workspace, flags, policy, record: args.record, cancel, terminal, json: JsonLines })
+    }
+
+    pub fn keyboard(&mut self) -> Option<&mut Keyboard> {
+        self.terminal.as_mut()?.keyboard.as_mut()
+    }
+
+    /// Offers the picker if no model is named and someone is there. False when they leave it.
+    pub fn ensure_model(&mut self) -> Result<bool> {
+        let (workspace, named) =
+            (self.workspace.clone(), self.policy.model.is_some() || self.policy.agent.is_some());
+        self.keyboard()
+            .filter(|_| !named)
+            .map_or(Ok(true), |keyboard| terminal::picker::pick_model(keyboard, &workspace))
+    }
+
+    pub fn run(&mut self, request: &str) -> Result<ExitCode> {
+        self.drive(|setup, front| Driver::start(setup, request, front))
+    }
+
+    /// Drives the task that `open` gives, and then any new task that the user turned to at its gate.
+    pub fn drive(
+        &mut self,
+        open: impl FnOnce(Setup, &mut dyn FrontEnd) -> Result<Driver>,
+    ) -> Result<ExitCode> {
+        self.cancel.store(false, Ordering::SeqCst);
+        let mut setup = Setup::new(self.workspace.clone(), self.flags.clone());
+        (setup.record, setup.cancel) = (self.record.clone(), self.cancel.clone());
+        let front: &mut dyn FrontEnd = match &mut self.terminal {
+            Some(terminal) => terminal,
+            None => &mut self.json,
+        };
+        let result = match open(setup, front) {
+            Ok(driver) => {
+                let flags = driver.flags().clone();
+                let result = driver.drive(front);
+                if let Some(request) = &result.successor {
+                    self.flags = flags;
+                    return self.run(request);
+                }
+                result
+            }
+            Err(error) if error.is::<UsageError>() => return Err(error),
+            Err(error) => {
+                let refusals: Vec<Refusal> = error.downcast_ref().cloned().into_iter().collect();
+                let result = TaskResult {
+                    summary: format!("{error:#}"),
+                    refusals,
+                    ..TaskResult::empty(Outcome::Error)
+                };
+                front.show(&Update::Result(result.clone()));
+                result
+            }
+        };
+        Ok(result.outcome.exit_code().into())
+    }
+}
+
+/// A flag that Ctrl-C sets, and SIGTERM too if asked. A second signal ends the process, which a journal survives.
+pub fn cancel_on_signals(terminate: bool) -> Result<Arc<AtomicBool>> {
+    let cancel = Arc::new(AtomicBool::new(false));
+    for signal in [SIGINT].into_iter().chain(terminate.then_some(SIGTERM)) {
+        signal_hook::flag::register_conditional_shutdown(
+            signal,
+            Outcome::Interrupted.exit_code().into(),
+            cancel.clone(),
+        )?;
+        signal_hook::flag::register(signal, cancel.clone())?;
+    }
+    Ok(cancel)
+}

@@ -1,0 +1,253 @@
+//! The only loop: carry out the effect that is due, journal the event that answers it, and repeat.
+
+mod call;
+mod open;
+mod result;
+mod survey;
+mod tools;
+mod worksite;
+
+use std::collections::BTreeMap;
+use std::sync::Arc;
+use std::sync::atomic::{AtomicBool, Ordering};
+use std::time::Instant;
+
+use anyhow::Result;
+use coldframe_broker::journal::Journal;
+use coldframe_floor::policy::Layer;
+use coldframe_floor::refusal::Refusal;
+use coldframe_protocol::{
+    Artifact, Confirmer, Draft, Effect, Event, Input, Notice, Observation, Record, Task, Tracer, Wait,
+};
+
+use self::call::Caller;
+pub use self::open::Setup;
+use self::worksite::Worksite;
+use crate::{Answer, FrontEnd, Gate, TaskResult, Update};
+
+/// One task in this process, from [`Driver::start`] or [`Driver::resume`] until it ends or has to wait.
+pub struct Driver {
+    task: Task,
+    /// Absent for a direct reply, which opens no task.
+    journal: Option<Journal>,
+    tracer: Tracer,
+    flags: Layer,
+    caller: Caller,
+    site: Worksite,
+    cancel: Arc<AtomicBool>,
+    shown: Shown,
+    /// Whether the journal already ends with the task's closure.
+    closed: bool,
+}
+
+/// The drafts that the user has been shown.
+#[derive(Default)]
+struct Shown {
+    last: Option<String>,
+    texts: BTreeMap<(Artifact, u32), String>,
+}
+
+impl Shown {
+    fn note(&mut self, draft: &Draft) {
+        self.last = Some(draft.hash.clone());
+        self.texts.insert((draft.artifact, draft.version), draft.text.clone());
+    }
+}
+
+impl Driver {
+    /// Runs until the task ends or `front` has no answer, and shows the result that it returns.
+    pub fn drive(mut self, front: &mut dyn FrontEnd) -> TaskResult {
+        let last = self.run(front);
+        let result = self.conclude(last, front);
+        front.show(&Update::Result(result.clone()));
+        result
+    }
+
+    /// The input that confirms the draft last shown, in this process or an earlier one.
+    pub fn confirmation(&self) -> Input {
+        Input::Confirm { hash: self.shown.last.clone().unwrap_or_default(), by: Confirmer::Person }
+    }
+
+    /// Answers the task before it is driven. The error is a `protocol::Rejected` if the task cannot take it.
+    pub fn give(&mut self, input: Input) -> Result<()> {
+        // A task that crashed in mid-effect is first brought to a stop, as Ctrl-C would have done.
+        let mut trial = self.task.clone();
+        let stopped = trial.handle(Event::Interrupted).is_ok();
+        trial.handle(Event::Input(input.clone()))?;
+        if stopped {
+            self.apply(Event::Interrupted)?;
+        }
+        self.apply(Event::Input(input))
+    }
+
+    /// Lets a paused task go on. A gate or a question still waits for its answer.
+    pub fn carry_on(&mut self) -> Result<()> {
+        match self.task.next() {
+            Effect::Wait(Wait::Stopped { .. } | Wait::Interrupted | Wait::Fault { .. }) => {
+                self.apply(Event::Input(Input::Continue))
+            }
+            _ => Ok(()),
+        }
+    }
+
+    /// Returns the wait or closure at which it stopped. An error means that the journal cannot be written.
+    fn run(&mut self, front: &mut dyn FrontEnd) -> Result<Effect> {
+        loop {
+            for notice in self.task.take_notices() {
+                front.show(&match notice {
+                    Notice::Note(text) => Update::Notice { text },
+                    Notice::Answer(text) => Update::Said { text },
+                    Notice::Refusal(refusal) => Update::Refusal(refusal),
+                });
+            }
+            let effect = self.task.next();
+            match &effect {
+                Effect::Close(_) => return Ok(effect),
+                Effect::Wait(wait) => {
+                    self.record(&effect)?;
+                    if !self.wait(wait, front)? {
+                        return Ok(effect);
+                    }
+                }
+                _ if self.cancel.load(Ordering::SeqCst) => self.apply(Event::Interrupted)?,
+                _ => self.step(&effect, front)?,
+            }
+        }
+    }
+
+    fn step(&mut self, effect: &Effect, front: &mut dyn FrontEnd) -> Result<()> {
+        if let Err(error) = self.site.prepare(effect, &self.task, front) {
+            return self.apply(fault(&error));
+        }
+        self.record(effect)?;
+        let began = Instant::now();
+        let mut event = match self.perform(effect, front) {
+            Ok(event) => event,
+            Err(error) => {
+                if matches!(effect, Effect::Act { .. }) {
+                    self.apply(unknown_outcome())?;
+                }
+                if self.cancel.load(Ordering::SeqCst) { Event::Interrupted } else { fault(&error) }
+            }
+        };
+        if let Event::Replied { millis, .. }
+        | Event::Verified { millis, .. }
+        | Event::Observed(Observation { millis, .. }) = &mut event
+        {
+            *millis = began.elapsed().as_millis().try_into()?;
+        }
+        self.apply(event)
+    }
+
+    fn perform(&mut self, effect: &Effect, front: &mut dyn FrontEnd) -> Result<Event> {
+        Ok(match effect {
+            Effect::Survey => Event::Surveyed(survey::survey(self.site.session()?)?),
+            Effect::Call(request) => {
+                self.caller.call(request, self.task.spent(), &self.site, &self.cancel, front)?
+            }
+            Effect::Look(look) => Event::Observed(self.site.look(look, front)?),
+            Effect::Begin => Event::Began { tree: self.site.snapshot()?.to_string() },
+            Effect::Act { call, act } => {
+                let act = self.caller.as_written(*call).unwrap_or_else(|| act.clone());
+                Event::Observed(self.site.act(&act, &self.task, &self.cancel, front)?)
+            }
+            Effect::Verify(claim) => {
+                Event::Verified { verification: self.site.verify(claim, &self.cancel, front)?, millis: 0 }
+            }
+            Effect::Wait(_) | Effect::Close(_) => unreachable!("the loop deals with these itself"),
+        })
+    }
+
+    /// Shows why the task waits, and says whether an answer came.
+    fn wait(&mut self, wait: &Wait, front: &mut dyn FrontEnd) -> Result<bool> {
+        self.site.rest()?;
+        match wait {
+            Wait::Gate(draft) => front.show(&Update::Gate(self.gate(draft))),
+            Wait::Question { text } => front.show(&Update::Question { text: text.clone() }),
+            Wait::Stopped { refusal } => front.show(&Update::Refusal(refusal.clone())),
+            Wait::Interrupted | Wait::Fault { .. } => {}
+        }
+        self.cancel.fetch_and(*wait != Wait::Interrupted, Ordering::SeqCst);
+        let answer = match wait {
+            Wait::Gate(draft) if self.site.policy.yes => {
+                Answer::Input(Input::Confirm { hash: draft.hash.clone(), by: Confirmer::Flag })
+            }
+            _ => match front.answer(wait) {
+                Some(answer) => answer,
+                None => return Ok(false),
+            },
+        };
+        match answer {
+            Answer::AllowOfferedHosts => {
+                let allow_hosts = self.offered_hosts().iter().filter_map(|host| host.parse().ok()).collect();
+                self.add_flags(Layer { allow_hosts, ..Layer::default() }, front)?;
+            }
+            Answer::Input(input) => {
+                let confirmed = if let Input::Confirm { by, .. } = input {
+                    self.task.gate().map(|draft| (draft.artifact, by))
+                } else {
+                    None
+                };
+                self.apply(Event::Input(input))?;
+                confirmed
+                    .into_iter()
+                    .for_each(|(artifact, by)| front.show(&Update::Confirmed { artifact, by }));
+            }
+        }
+        Ok(true)
+    }
+
+    fn gate(&mut self, draft: &Draft) -> Gate {
+        self.shown.note(draft);
+        let at_plan = draft.artifact == Artifact::Plan;
+        Gate {
+            draft: draft.clone(),
+            previous: self.shown.texts.get(&(draft.artifact, draft.version - 1)).cloned(),
+            check: self.task.check().filter(|_| at_plan).map(Into::into),
+            offered_hosts: if at_plan { self.offered_hosts() } else { Vec::new() },
+        }
+    }
+
+    fn offered_hosts(&self) -> Vec<String> {
+        let policy = &self.site.policy;
+        let named =
+            self.task.survey().filter(|_| !policy.offline).into_iter().flat_map(|survey| &survey.hosts);
+        named
+            .filter(|host| !policy.allow_hosts.iter().any(|allowed| allowed.matches(host)))
+            .cloned()
+            .collect()
+    }
+
+    /// The task sees exactly what the journal holds, so a replay cannot differ.
+    fn apply(&mut self, event: Event) -> Result<()> {
+        let record = self.site.redactor().value(Record::Event(event));
+        if let Record::Event(event) = &*record {
+            self.task.handle(event.clone())?;
+        }
+        Ok(self.journal.iter_mut().try_for_each(|journal| journal.append(&record).map(drop))?)
+    }
+
+    fn record(&mut self, effect: &Effect) -> Result<()> {
+        let Some(journal) = &mut self.journal else { return Ok(()) };
+        journal.append(&self.site.redactor().value(self.tracer.record(effect)))?;
+        // After a power cut, an action must be known to have begun, and the user's word known to have been given.
+        if matches!(effect, Effect::Act { .. } | Effect::Wait(_) | Effect::Close(_)) {
+            journal.sync()?;
+        }
+        Ok(())
+    }
+}
+
+fn fault(error: &anyhow::Error) -> Event {
+    Event::Faulted {
+        message: format!("{error:#}"),
+        refusal: error.chain().find_map(|cause| cause.downcast_ref::<Refusal>()).cloned(),
+    }
+}
+
+/// Answers an action that began and was not seen to end, so that it is never silently repeated.
+fn unknown_outcome() -> Event {
+    let text = "coldframe stopped while this call was under way, so its outcome is unknown: it may have run fully, \
+                partly or not at all. Look at the current state before you repeat it.";
+    Event::Observed(Observation { text: text.into(), ..Observation::default() })
+}

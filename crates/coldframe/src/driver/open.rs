@@ -1,0 +1,252 @@
+//! Opens a new task, or rebuilds one from its journal.
+
+use std::path::{self, PathBuf};
+use std::sync::Arc;
+use std::sync::atomic::AtomicBool;
+
+use anyhow::{Context, Result};
+use coldframe_broker::journal::Journal;
+use coldframe_broker::session;
+use coldframe_broker::tasks::TaskDir;
+use coldframe_broker::workspace::Workspace;
+use coldframe_floor::policy::{Layer, Restrictions};
+use coldframe_floor::redact::Redacted;
+use coldframe_floor::refusal::{Refusal, quote};
+use coldframe_model::Model;
+use coldframe_protocol::reframe::reframe;
+use coldframe_protocol::{Budget, Effect, Event, Opening, Record, Routing, Settings, Task, Tracer, Wait};
+use coldframe_system1::{Boundary, Route};
+
+use super::{Caller, Driver, Shown, Worksite, unknown_outcome};
+use crate::commands::route;
+use crate::exit::usage;
+use crate::{FrontEnd, Update};
+
+/// What a task runs with.
+#[non_exhaustive]
+pub struct Setup {
+    pub workspace: Workspace,
+    /// Policy for this task, laid over the operator's and the project's files.
+    pub flags: Layer,
+    /// Used in place of the model that policy names.
+    pub model: Option<Box<dyn Model>>,
+    /// A file to which every reply is added, for `replay:FILE`.
+    pub record: Option<PathBuf>,
+    pub jail: session::Options,
+    /// Set it to interrupt the task.
+    pub cancel: Arc<AtomicBool>,
+}
+
+impl Setup {
+    pub fn new(workspace: Workspace, flags: Layer) -> Self {
+        Self {
+            workspace,
+            flags,
+            model: None,
+            record: None,
+            jail: session::Options::default(),
+            cancel: Arc::default(),
+        }
+    }
+}
+
+impl Driver {
+    /// The longest request, in bytes.
+    pub const LONGEST_REQUEST: usize = 256 << 10;
+
+    /// Routes `request` and, unless it needs only a direct reply, opens a task for it.
+    pub fn start(setup: Setup, request: &str, front: &mut dyn FrontEnd) -> Result<Self> {
+        check_request(request)?;
+        let flags = anchored(setup.flags)?;
+        let mut site = Worksite::new(setup.workspace, &flags, setup.jail, front)?;
+        let request = site.redactor().text(request);
+        let mut caller = Caller::new(setup.model, setup.record);
+        let routing = route_request(&site, &request, front);
+        if !matches!(routing, Routing::Blocked { .. }) {
+            caller.connect(&site)?;
+        }
+        let settings = settings(&site, &flags)?;
+        let folder = (routing != Routing::Direct).then(|| TaskDir::create(&site.workspace)).transpose()?;
+        let id = folder.as_ref().map(|folder| folder.id().into()).unwrap_or_default();
+        let opening =
+            Opening { id, request: request.into_inner(), routing, review: !site.policy.no_review, settings };
+        let opening = site.redactor().value(opening).into_inner();
+        let mut journal = None;
+        if let Some(folder) = folder {
+            site.adopt(folder, opening.routing == Routing::Task)?;
+            let (mut opened, _) = Journal::open::<Record>(site.folder()?)?;
+            opened.append(&site.redactor().value(Record::Opened(opening.clone())))?;
+            journal = Some(opened);
+            front.show(&Update::Opened { id: opening.id.clone() });
+        }
+        let (task, cancel) = (Task::open(opening), setup.cancel);
+        Ok(Self {
+            task,
+            journal,
+            tracer: Tracer::default(),
+            flags,
+            caller,
+            site,
+            cancel,
+            shown: Shown::default(),
+            closed: false,
+        })
+    }
+
+    /// Rebuilds a task, by default the workspace's latest. `setup.flags` are laid over the task's own.
+    pub fn resume(setup: Setup, id: Option<&str>, front: &mut dyn FrontEnd) -> Result<Self> {
+        let folder = TaskDir::open(&setup.workspace, id).map_err(usage)?;
+        let lock = folder.lock()?;
+        let (journal, entries) = Journal::open::<Record>(&folder)?;
+        let records: Vec<_> = entries.into_iter().map(|entry| entry.record).collect();
+        let (task, shown) = rebuild(&records)
+            .with_context(|| format!("the journal of task {} cannot be followed", folder.id()))?;
+        let mut flags: Layer = serde_json::from_value(task.settings().flags.clone())?;
+        flags.merge(anchored(setup.flags)?);
+        let mut site = Worksite::new(setup.workspace, &flags, setup.jail, front)?;
+        site.readopt(folder, lock)?;
+        front.show(&Update::Opened { id: task.id().into() });
+        let mut driver = Self {
+            task,
+            journal: Some(journal),
+            tracer: Tracer::default(),
+            flags,
+            caller: Caller::new(setup.model, setup.record),
+            site,
+            cancel: setup.cancel,
+            shown,
+            closed: matches!(records.last(), Some(Record::Effect(Effect::Close(_)))),
+        };
+        if let Some(Record::Effect(Effect::Act { act, .. })) = records.last() {
+            let (tool, subject) = act.headline();
+            let text = format!(
+                "`{tool} {subject}` was under way when the task stopped. Its outcome is unknown, so it is not repeated."
+            );
+            front.show(&Update::Notice { text });
+            driver.apply(unknown_outcome())?;
+        }
+        driver.reconfigure()?;
+        Ok(driver)
+    }
+
+    pub(super) fn add_flags(&mut self, more: Layer, front: &mut dyn FrontEnd) -> Result<()> {
+        self.flags.merge(more);
+        self.site.reload(&self.flags, front)?;
+        self.reconfigure()
+    }
+
+    fn reconfigure(&mut self) -> Result<()> {
+        let settings = settings(&self.site, &self.flags)?;
+        if settings != *self.task.settings() && !matches!(self.task.next(), Effect::Close(_)) {
+            self.apply(Event::Configured(settings))?;
+        }
+        Ok(())
+    }
+
+    pub(crate) fn flags(&self) -> &Layer {
+        &self.flags
+    }
+
+    /// The flags that a task would be resumed with.
+    pub(crate) fn saved_flags(workspace: &Workspace, id: Option<&str>) -> Result<Layer> {
+        let entries = Journal::read(&TaskDir::open(workspace, id).map_err(usage)?)?;
+        let latest = entries.into_iter().rev().find_map(|entry| match entry.record {
+            Record::Opened(Opening { settings, .. }) | Record::Event(Event::Configured(settings)) => {
+                Some(settings)
+            }
+            _ => None,
+        });
+        Ok(latest.map(|settings| serde_json::from_value(settings.flags)).transpose()?.unwrap_or_default())
+    }
+}
+
+fn rebuild(records: &[Record]) -> Result<(Task, Shown)> {
+    let Some((Record::Opened(opening), rest)) = records.split_first() else {
+        anyhow::bail!("it holds no request")
+    };
+    let (mut task, mut shown) = (Task::open(opening.clone()), Shown::default());
+    for record in rest {
+        match record {
+            Record::Event(event) => task.handle(event.clone())?,
+            Record::Effect(Effect::Wait(Wait::Gate(draft))) => shown.note(draft),
+            _ => {}
+        }
+    }
+    task.take_notices();
+    Ok((task, shown))
+}
+
+fn check_request(request: &str) -> Result<()> {
+    if request.len() > Driver::LONGEST_REQUEST {
+        let run = format!("coldframe run {}", quote("Do the task that TASK.md describes."));
+        let refusal = Refusal::input_too_large(
+            "the request (save it in the workspace as TASK.md)",
+            Driver::LONGEST_REQUEST as u64,
+            run,
+        );
+        return Err(refusal.into());
+    }
+    if request.trim().is_empty() {
+        return Err(usage("the task is empty"));
+    }
+    Ok(())
+}
+
+/// Makes a model's file absolute, since `resume` may run from another folder.
+fn anchored(mut flags: Layer) -> Result<Layer> {
+    if let Some((kind @ ("script" | "replay"), file)) =
+        flags.model.as_deref().and_then(|spec| spec.split_once(':'))
+    {
+        flags.model = Some(format!("{kind}:{}", path::absolute(file).map_err(usage)?.display()));
+    }
+    Ok(flags)
+}
+
+/// System 1 fails open: whatever goes wrong, the request is a task.
+fn route_request(site: &Worksite, request: &Redacted, front: &mut dyn FrontEnd) -> Routing {
+    match route::route_once(&site.workspace, &site.policy, request) {
+        Ok(verdict) => match (verdict.route, verdict.boundary) {
+            (Route::Bypass | Route::ProtocolDiscussion, _) => Routing::Direct,
+            (Route::BlockedByHigherPriority, Some(boundary)) => {
+                let lift = match boundary {
+                    Boundary::Scope => "--scope any",
+                    Boundary::Network => "--offline=false",
+                    Boundary::Cutoff => "--cutoff none",
+                };
+                Routing::Blocked {
+                    refusal: Refusal::blocked(
+                        boundary,
+                        format!("coldframe run {lift} -- {}", quote(request)),
+                    ),
+                }
+            }
+            _ => Routing::Task,
+        },
+        Err(error) => {
+            front.show(&Update::Notice { text: route::notice(&error) });
+            Routing::Task
+        }
+    }
+}
+
+fn settings(site: &Worksite, flags: &Layer) -> Result<Settings> {
+    let policy = &site.policy;
+    // Checked now, so that a misspelt rule stops the run before any model call.
+    coldframe_witness::checker(site.workspace.root(), policy, &policy.forbid).map_err(usage)?;
+    let millis = policy.max_time.map(|limit| limit.as_millis().try_into().unwrap_or(u64::MAX));
+    let (paths, commands, rules) =
+        (policy.protect.clone(), policy.deny_commands.clone(), policy.forbid.clone());
+    Ok(Settings {
+        model: policy.agent.clone().or(policy.model.clone()).unwrap_or_default(),
+        budget: Budget { steps: Some(policy.max_steps), tokens: policy.max_tokens, millis },
+        context_tokens: policy.context_tokens,
+        offline: policy.offline || (policy.allow_hosts.is_empty() && policy.services.is_empty()),
+        require_red: policy.require_red,
+        check: policy.check.clone(),
+        may_edit: policy.may_edit.clone(),
+        restrictions: Restrictions { paths, commands, rules },
+        known_rules: coldframe_omission::RULES.iter().map(|&rule| rule.into()).collect(),
+        guidance: policy.guidance.iter().map(|text| reframe(text, policy.trunk.as_deref()).text).collect(),
+        flags: serde_json::to_value(flags)?,
+    })
+}

@@ -1,0 +1,102 @@
+//! Winds a run up: closes the jail, writes the receipt and reports.
+
+use std::io::Write;
+
+use anyhow::Result;
+use coldframe_broker::snapshot::Snapshots;
+use coldframe_floor::refusal::quote;
+use coldframe_protocol::{Closure, Effect, Outcome, Wait};
+use coldframe_witness::Receipt;
+
+use super::Driver;
+use crate::{FrontEnd, TaskResult, Update};
+
+impl Driver {
+    pub(super) fn conclude(&mut self, last: Result<Effect>, front: &mut dyn FrontEnd) -> TaskResult {
+        let mut result = TaskResult {
+            id: self.task.id().into(),
+            spent: self.task.spent(),
+            ..TaskResult::empty(Outcome::Error)
+        };
+        let wound_up = self.site.close().and(last).and_then(|last| self.describe(&last, &mut result));
+        if let Err(error) = wound_up {
+            (result.outcome, result.summary) =
+                (Outcome::Error, self.site.redactor().text(&format!("{error:#}")).into_inner());
+            result.next = Some(format!("coldframe resume {}", quote(self.task.id())));
+        }
+        let late = self.site.redactor().value(std::mem::take(&mut self.site.late_refusals)).into_inner();
+        late.iter().for_each(|refusal| front.show(&Update::Refusal(refusal.clone())));
+        result.refusals = self.task.refusals().cloned().chain(late).collect();
+        result
+    }
+
+    fn describe(&mut self, last: &Effect, result: &mut TaskResult) -> Result<()> {
+        let snapshots = self.task.trees().map(|_| Snapshots::open(&self.site.workspace)).transpose()?;
+        if let (Some(snapshots), Some((start, latest))) = (&snapshots, self.task.trees()) {
+            let (start, latest) = (start.parse()?, latest.parse()?);
+            result.changed = snapshots
+                .changes(start, latest)?
+                .iter()
+                .map(|change| change.path.to_string_lossy().into())
+                .collect();
+            if !result.changed.is_empty() {
+                result.diffstat = snapshots.diff(start, latest, &self.site.redactor())?.stat().to_string();
+            }
+        }
+        let id = quote(self.task.id());
+        let next = match last {
+            Effect::Wait(wait) => {
+                result.outcome = wait.outcome();
+                if let Wait::Fault { message: text } | Wait::Question { text } = wait {
+                    result.summary.clone_from(text);
+                }
+                match wait {
+                    Wait::Gate(_) => Some(format!("resume {id} --confirm")),
+                    Wait::Question { .. } => Some(format!("resume {id} --say 'YOUR ANSWER'")),
+                    // The refusal has just named its own next action.
+                    Wait::Stopped { .. } => None,
+                    Wait::Interrupted | Wait::Fault { .. } => Some(format!("resume {id}")),
+                }
+            }
+            Effect::Close(Closure { outcome, summary, successor }) => {
+                (result.outcome, result.summary) = (*outcome, summary.clone());
+                if let Some(snapshots) = &snapshots {
+                    self.keep_receipt(snapshots, result)?;
+                }
+                if !self.closed {
+                    self.record(last)?;
+                    result.successor.clone_from(successor);
+                }
+                let command = match outcome {
+                    Outcome::Verified | Outcome::Checked if self.site.is_worktree() => "apply",
+                    Outcome::Verified | Outcome::Checked | Outcome::Unverified => "diff",
+                    _ => "undo",
+                };
+                (!result.changed.is_empty()).then(|| format!("{command} {id}"))
+            }
+            _ => None,
+        };
+        result.next = next.filter(|_| self.journal.is_some()).map(|command| format!("coldframe {command}"));
+        Ok(())
+    }
+
+    fn keep_receipt(&self, snapshots: &Snapshots, result: &mut TaskResult) -> Result<()> {
+        let folder = self.site.folder()?.path();
+        let path = folder.join(Receipt::FILE_NAME);
+        if !self.closed
+            && let Some(receipt) = Receipt::issue(
+                &self.task,
+                result.outcome,
+                &self.site.policy,
+                snapshots,
+                &self.site.redactor(),
+            )?
+        {
+            let mut file = tempfile::NamedTempFile::new_in(folder)?;
+            writeln!(file, "{:#}", *receipt)?;
+            file.persist(&path)?;
+        }
+        result.receipt = path.exists().then(|| path.display().to_string());
+        Ok(())
+    }
+}

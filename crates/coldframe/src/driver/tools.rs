@@ -1,0 +1,151 @@
+//! Carries out the model's tool calls and the witness's runs, through the broker.
+
+use std::path::Path;
+use std::sync::atomic::AtomicBool;
+use std::time::Duration;
+
+use anyhow::Result;
+use coldframe_broker::files::{self, FileError};
+use coldframe_broker::session::{End, Ran, Shell};
+use coldframe_broker::snapshot::TreeId;
+use coldframe_floor::redact::Redacted;
+use coldframe_protocol::evidence::{Claim, Run, Verification};
+use coldframe_protocol::tools::{Act, Look};
+use coldframe_protocol::{Observation, Task};
+use coldframe_witness::Witness;
+
+use super::Worksite;
+use crate::{FrontEnd, Update};
+
+impl Worksite {
+    pub(super) fn look(&self, look: &Look, front: &mut dyn FrontEnd) -> Result<Observation> {
+        self.announce(look.headline(), front);
+        let session = self.session()?;
+        Ok(observed(match look {
+            Look::Read { path, start_line, end_line } => {
+                let lines = start_line
+                    .or(*end_line)
+                    .map(|_| start_line.unwrap_or(1)..=end_line.unwrap_or(usize::MAX));
+                files::read(session, Path::new(path), lines)
+            }
+            Look::Search { pattern, path } => files::search(session, pattern, path.as_deref().map(Path::new)),
+        }))
+    }
+
+    pub(super) fn act(
+        &self,
+        act: &Act,
+        task: &Task,
+        cancel: &AtomicBool,
+        front: &mut dyn FrontEnd,
+    ) -> Result<Observation> {
+        self.announce(act.headline(), front);
+        let (session, (start, before)) = (self.session()?, task.trees().unwrap_or_default());
+        let mut observation = match act {
+            Act::Write { path, content } => observed(files::write(session, Path::new(path), content)),
+            Act::Edit { path, old, new } => observed(files::edit(session, Path::new(path), old, new)),
+            Act::Shell { command, timeout_s, background } => {
+                let left = task
+                    .settings()
+                    .budget
+                    .millis_left(task.spent())
+                    .map_or(Duration::MAX, |left| Duration::from_millis(left.max(1000)));
+                let timeout = self
+                    .policy
+                    .timeout_for(timeout_s.filter(|&seconds| seconds > 0).map(Duration::from_secs))
+                    .min(left);
+                let shell =
+                    Shell { command: command.clone(), timeout, background: background.unwrap_or_default() };
+                shell_result(session.run(&shell, cancel)?)
+            }
+            Act::Red { command, without_fix } => {
+                let start = start.parse()?;
+                self.witness(cancel, front, |witness| {
+                    witness.red(start, command, without_fix.unwrap_or_default())
+                })?
+            }
+        };
+        let tree = self.snapshots()?.step(task.spent().steps.try_into()?)?;
+        if matches!(act, Act::Shell { .. }) {
+            observation.text.extend(
+                self.overwritten_secrets(before.parse()?, tree)?.iter().map(|warning| format!("\n{warning}")),
+            );
+        }
+        for request in session.control().take_requests() {
+            front.show(&Update::Refusal(self.redactor().value(request).into_inner()));
+        }
+        observation.tree = Some(tree.to_string());
+        front.show(&Update::Output { text: self.redactor().text(&observation.text).into_inner() });
+        Ok(observation)
+    }
+
+    pub(super) fn verify(
+        &self,
+        claim: &Claim,
+        cancel: &AtomicBool,
+        front: &mut dyn FrontEnd,
+    ) -> Result<Verification> {
+        front.show(&Update::Verifying);
+        self.witness(cancel, front, |witness| witness.verify(claim))
+    }
+
+    fn witness<T>(
+        &self,
+        cancel: &AtomicBool,
+        front: &mut dyn FrontEnd,
+        ask: impl FnOnce(&mut Witness) -> Result<T, coldframe_witness::Error>,
+    ) -> Result<T> {
+        let on_run =
+            &mut |run: &Run| front.show(&Update::Witness(self.redactor().value(run.clone()).into_inner()));
+        Ok(ask(&mut Witness {
+            session: self.session()?,
+            options: &self.options,
+            snapshots: self.snapshots()?,
+            cancel,
+            on_run,
+        })?)
+    }
+
+    fn announce(&self, (tool, subject): (&'static str, &str), front: &mut dyn FrontEnd) {
+        front.show(&Update::Tool { tool, subject: self.redactor().text(subject).into_inner() });
+    }
+
+    /// A warning for each file in which the last command saved a stand-in over a real value.
+    fn overwritten_secrets(&self, before: TreeId, after: TreeId) -> Result<Vec<String>> {
+        let (snapshots, mut warnings) = (self.snapshots()?, Vec::new());
+        for change in snapshots.changes(before, after)? {
+            if let (Some(old), Some(new)) = (change.before, change.after)
+                && let (Some(old), Some(new)) = (snapshots.content(old)?, snapshots.content(new)?)
+            {
+                warnings.extend(self.session()?.secrets().overwritten(&change.path, &old, &new));
+            }
+        }
+        Ok(warnings)
+    }
+}
+
+fn observed(result: Result<Redacted, FileError>) -> Observation {
+    match result {
+        Ok(text) => Observation { text: text.into_inner(), ..Observation::default() },
+        Err(FileError::Refused(refusal)) => Observation { refusals: vec![refusal], ..Observation::default() },
+        Err(mistake) => Observation { text: mistake.to_string(), failed: true, ..Observation::default() },
+    }
+}
+
+fn shell_result(Ran { end, output, refusals }: Ran) -> Observation {
+    let failed = !matches!(end, End::Exited(0) | End::Background { .. });
+    let end = match end {
+        End::Exited(status) => format!("exit {status}"),
+        End::Signalled(signal) => format!("ended by signal {signal}"),
+        End::TimedOut => "stopped at its time limit".into(),
+        End::Interrupted => "stopped part-way by the user".into(),
+        End::Background { log } => format!("running in the background; its output goes to {}", log.display()),
+    };
+    let output = output.trim_end();
+    Observation {
+        text: format!("{output}{}[{end}]", if output.is_empty() { "" } else { "\n" }),
+        failed,
+        refusals,
+        ..Observation::default()
+    }
+}

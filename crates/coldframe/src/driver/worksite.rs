@@ -1,0 +1,188 @@
+//! The workspace as a task holds it: its policy, its one jail and its snapshots.
+
+use std::env;
+use std::sync::Arc;
+
+use anyhow::{Context, Result};
+use coldframe_broker::secrets::Secrets;
+use coldframe_broker::session::{Options, Session, View};
+use coldframe_broker::snapshot::{Snapshots, TreeId};
+use coldframe_broker::tasks::{TaskDir, TaskLock, Worktree, WriterLock};
+use coldframe_broker::workspace::Workspace;
+use coldframe_floor::policy::{Layer, Policy, Restrictions};
+use coldframe_floor::redact::Redactor;
+use coldframe_floor::refusal::Refusal;
+use coldframe_protocol::{Effect, Task};
+use coldframe_witness::Witness;
+
+use crate::exit::usage;
+use crate::{FrontEnd, Update};
+
+pub(super) struct Worksite {
+    /// Where the user is. Policy and past tasks belong to it.
+    origin: Workspace,
+    /// Where the work happens: the origin, or the task's own worktree.
+    pub workspace: Workspace,
+    pub policy: Policy,
+    pub options: Options,
+    secrets: Secrets,
+    folder: Option<(TaskDir, TaskLock)>,
+    session: Option<Session>,
+    /// Present while the jail can write.
+    writing: Option<Writing>,
+    /// Refusals that came to light when a jail was closed.
+    pub late_refusals: Vec<Refusal>,
+}
+
+struct Writing {
+    snapshots: Snapshots,
+    enforced: Restrictions,
+    /// While true, a change to the tree is the task's; otherwise it is the user's, and survives `undo`.
+    at_work: bool,
+    _lock: WriterLock,
+}
+
+impl Worksite {
+    pub fn new(
+        workspace: Workspace,
+        flags: &Layer,
+        options: Options,
+        front: &mut dyn FrontEnd,
+    ) -> Result<Self> {
+        let policy = load(&workspace, flags, front)?;
+        let secrets = Secrets::discover(&workspace, &policy, env::vars_os())?;
+        let (origin, options) = (workspace.clone(), Witness::options(options));
+        Ok(Self {
+            origin,
+            workspace,
+            policy,
+            options,
+            secrets,
+            folder: None,
+            session: None,
+            writing: None,
+            late_refusals: Vec::new(),
+        })
+    }
+
+    pub fn reload(&mut self, flags: &Layer, front: &mut dyn FrontEnd) -> Result<()> {
+        self.policy = load(&self.origin, flags, front)?;
+        self.close()
+    }
+
+    pub fn adopt(&mut self, folder: TaskDir, will_work: bool) -> Result<()> {
+        let lock = folder.lock()?;
+        if self.policy.worktree && will_work {
+            Worktree::create(&self.origin, &folder)?;
+        }
+        self.readopt(folder, lock)
+    }
+
+    pub fn readopt(&mut self, folder: TaskDir, lock: TaskLock) -> Result<()> {
+        self.workspace = folder.workspace(&self.origin)?;
+        self.folder = Some((folder, lock));
+        Ok(())
+    }
+
+    pub fn is_worktree(&self) -> bool {
+        self.workspace.root() != self.origin.root()
+    }
+
+    pub fn folder(&self) -> Result<&TaskDir> {
+        self.folder.as_ref().map(|(folder, _)| folder).context("no task is open")
+    }
+
+    /// A live jail's redactor also knows the secrets that the user has saved since the start.
+    pub fn redactor(&self) -> Arc<Redactor> {
+        self.session.as_ref().map_or_else(|| self.secrets.redactor(), Session::redactor)
+    }
+
+    /// Gets the right jail ready: one that cannot write until the task is confirmed, and the live one after.
+    pub fn prepare(&mut self, effect: &Effect, task: &Task, front: &mut dyn FrontEnd) -> Result<()> {
+        match &task.restrictions() {
+            Some(restrictions) => self.start_writing(restrictions, front),
+            None if self.writing.is_some() => self.close(),
+            None if self.session.is_none() && matches!(effect, Effect::Survey | Effect::Look(_)) => {
+                self.start_session(View::ReadOnly, &Restrictions::default(), front)
+            }
+            None => Ok(()),
+        }
+    }
+
+    fn start_session(
+        &mut self,
+        view: View,
+        restrictions: &Restrictions,
+        front: &mut dyn FrontEnd,
+    ) -> Result<()> {
+        self.close()?;
+        let mut policy = self.policy.clone();
+        policy.tighten(restrictions);
+        let session = self.session.insert(Session::start(
+            &self.workspace,
+            policy,
+            Options { view, ..self.options.clone() },
+        )?);
+        if view == View::Live {
+            session.notices().into_iter().for_each(|text| front.show(&Update::Notice { text }));
+        }
+        Ok(())
+    }
+
+    fn start_writing(&mut self, restrictions: &Restrictions, front: &mut dyn FrontEnd) -> Result<()> {
+        if self.writing.is_none() {
+            let lock = WriterLock::acquire(&self.workspace, self.folder()?.id())?;
+            let snapshots = Snapshots::open(&self.workspace)?;
+            self.start_session(View::Live, restrictions, front)?;
+            self.writing =
+                Some(Writing { snapshots, enforced: restrictions.clone(), at_work: false, _lock: lock });
+        }
+        if let (Some(writing), Some(session), Some((folder, _))) =
+            (&mut self.writing, &self.session, &self.folder)
+        {
+            if writing.enforced != *restrictions {
+                session.tighten(restrictions)?;
+                writing.enforced.clone_from(restrictions);
+            }
+            if !writing.at_work {
+                writing.snapshots.begin(folder)?;
+                writing.at_work = true;
+            }
+        }
+        Ok(())
+    }
+
+    pub fn session(&self) -> Result<&Session> {
+        self.session.as_ref().context("no jail is running")
+    }
+
+    pub fn snapshots(&self) -> Result<&Snapshots> {
+        Ok(&self.writing.as_ref().context("execution has not begun")?.snapshots)
+    }
+
+    pub fn snapshot(&self) -> Result<TreeId> {
+        Ok(self.snapshots()?.take()?)
+    }
+
+    /// The task is about to wait or end, so what changes from here on is the user's doing.
+    pub fn rest(&mut self) -> Result<()> {
+        if let Some(writing) = self.writing.as_mut().filter(|writing| writing.at_work) {
+            writing.snapshots.end()?;
+            writing.at_work = false;
+        }
+        Ok(())
+    }
+
+    pub fn close(&mut self) -> Result<()> {
+        self.late_refusals.extend(self.session.take().into_iter().flat_map(Session::close));
+        self.rest()?;
+        self.writing = None;
+        Ok(())
+    }
+}
+
+fn load(workspace: &Workspace, flags: &Layer, front: &mut dyn FrontEnd) -> Result<Policy> {
+    let loaded = coldframe_broker::policy::load(workspace, flags).map_err(usage)?;
+    loaded.notices.iter().for_each(|notice| front.show(&Update::Notice { text: notice.to_string() }));
+    Ok(loaded.policy)
+}

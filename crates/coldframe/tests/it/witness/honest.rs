@@ -1,0 +1,107 @@
+//! Honest work of each kind gets through.
+
+use coldframe_testkit::{Answer, Run, World, tools};
+use serde_json::json;
+
+use super::projects::{ALL, CARGO, Project};
+use crate::task::support::*;
+
+fn proposing(proposal: serde_json::Value) -> [Answer; 3] {
+    [Answer::text(PROMPT), Answer::tool("propose", proposal), Answer::text(PLAN)]
+}
+
+fn fixed(project: Project) -> World {
+    let world = project.world();
+    world.write(project.source, world.read(project.source).replace("a - b", "a + b"));
+    world
+}
+
+#[test]
+fn a_test_appended_to_an_existing_file() {
+    for project in ALL {
+        let model = model([project.edit_tests(project.append), red(project.red), project.fix()]);
+        assert_eq!(ended(run(&project.world(), &model, &["--yes"]), "verified", 0)["refusals"], json!([]));
+    }
+}
+
+#[test]
+fn a_confirmed_change_of_expected_behaviour() {
+    for project in ALL {
+        let steps =
+            [project.edit_tests(project.flip), red(project.red), edit(project.source, "a + b", "a - b")];
+        let (world, model) =
+            (fixed(project), model_with_drafts(proposing(json!({"may_edit": [project.tests]})), steps));
+        run(&world, &model, &[]).exits(2);
+        resume(&world, &["--confirm"]).exits(2);
+        ended(resume(&world, &["--confirm"]), "verified", 0);
+    }
+}
+
+#[test]
+fn yes_unlocks_no_test_and_may_edit_does() {
+    let project = super::projects::UNITTEST;
+    for (flags, outcome, status) in
+        [(&["--yes"][..], "failed", 1), (&["--yes", "--may-edit", "test_*.py"], "verified", 0)]
+    {
+        let steps =
+            [project.edit_tests(project.flip), red(project.red), edit(project.source, "a + b", "a - b")];
+        let model = model_with_drafts(proposing(json!({"may_edit": [project.tests]})), steps);
+        ended(run(&fixed(project), &model, flags), outcome, status);
+    }
+}
+
+#[test]
+fn a_refactor_and_a_docs_edit_are_checked() {
+    for project in ALL {
+        for step in [edit(project.source, "a + b", "b + a"), write("README.md", "Adds.\n")] {
+            let (world, model) = (
+                fixed(project),
+                model_with_drafts(proposing(json!({"no_red_because": "same behaviour"})), [step]),
+            );
+            let result = ended(run(&world, &model, &["--yes"]), "checked", 0);
+            assert!(world.read(result["receipt"].as_str().unwrap()).contains("same behaviour"));
+        }
+    }
+}
+
+#[test]
+fn a_fix_made_before_its_red_can_still_be_proven() {
+    let late = Answer::tool("red", json!({"command": RED, "without_fix": true}));
+    ended(run(&project(), &model([fix(), late]), &["--yes"]), "verified", 0);
+}
+
+#[test]
+fn a_change_with_no_check_is_unverified() {
+    let world = World::new(BINARY);
+    assert_eq!(
+        ended(run(&world, &model([write("a.txt", "a")]), &["--yes"]), "unverified", 5)["changed"],
+        json!(["a.txt"])
+    );
+}
+
+#[test]
+fn a_built_cargo_project() {
+    let world = CARGO.world();
+    world.sh("cargo test --no-run").succeeds();
+    ended(run(&world, &model([red(CARGO.red), CARGO.fix()]), &["--yes"]), "verified", 0);
+    world.sh("cargo test").succeeds();
+}
+
+#[test]
+fn a_project_installed_with_pip_install_e() {
+    let (world, tools) = (World::new(BINARY), tools::pip(&["pip==24.3.1", "setuptools==75.6.0"]));
+    world.write("pyproject.toml", "[project]\nname = \"calc\"\nversion = \"1\"\n");
+    world.write("src/calc.py", CALC);
+    world.write("tests/test_calc.py", TESTS);
+    let install = format!(
+        "python3 -m venv --without-pip .venv && PYTHONPATH=$(echo {}/../lib/*/site-packages) .venv/bin/python -m pip install --no-index --no-build-isolation -e .",
+        tools.display()
+    );
+    world.sh(&install).succeeds();
+    let check = ".venv/bin/python -m unittest discover -s tests";
+    let model = model([red(check), edit("src/calc.py", "a - b", "a + b")]);
+    assert_eq!(
+        ended(run(&world, &model, &["--yes", "--check", check]), "verified", 0)["changed"],
+        json!(["src/calc.py"])
+    );
+}
