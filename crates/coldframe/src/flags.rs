@@ -155,7 +155,7 @@ pub struct TaskFlags {
     #[arg(long, num_args = 0..=1, require_equals = true, default_missing_value = "true", value_name = "BOOL")]
     worktree: Option<bool>,
     /// The project's own check [default: configured, else detected]
-    #[arg(long, value_name = "CMD")]
+    #[arg(long, value_name = "CMD", value_parser = clap::builder::NonEmptyStringValueParser::new())]
     check: Option<String>,
     /// Make an omission rule binding
     #[arg(long, value_name = "RULE")]

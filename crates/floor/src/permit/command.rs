@@ -26,7 +26,7 @@ const TAKES_A_VALUE: &[&str] = &[
     "--workspace",
 ];
 
-fn program(word: &str) -> &str {
+pub(super) fn program(word: &str) -> &str {
     word.rsplit('/').next().unwrap_or(word)
 }
 

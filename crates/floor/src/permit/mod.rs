@@ -87,7 +87,10 @@ fn write(policy: &Policy, path: &Path) -> Result<Allowed, Refusal> {
 fn execute(policy: &Policy, argv: &[String], branch: Option<&str>) -> Result<Allowed, Refusal> {
     let rules = policy.deny_commands.iter().map(String::as_str).filter(|rule| command::matches(rule, argv));
     if let Some((rule, level)) = highest(policy, "deny_commands", rules) {
-        return Err(Refusal::policy_block(argv, rule, level));
+        // A shell tries the program in each folder of PATH. By its bare name, those are one refusal.
+        let mut named: Vec<&str> = argv.iter().map(String::as_str).collect();
+        named[0] = command::program(named[0]);
+        return Err(Refusal::policy_block(&named, rule, level));
     }
     match (&policy.trunk, branch) {
         (Some(trunk), Some(branch)) if branch != trunk && commit_folder(argv).is_some() => {

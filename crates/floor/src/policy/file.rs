@@ -141,6 +141,9 @@ impl<'a> File<'a> {
                     format!("unknown key `{}`; the nearest is `{}`", written.get_ref(), nearest(name, keys));
                 return Err(self.invalid(span, message));
             };
+            if key == "check" && value.get_ref().as_str().is_some_and(|check| check.trim().is_empty()) {
+                return Err(self.invalid(span, "`check` is empty, so it would always pass".into()));
+            }
             if lists.contains(&key) {
                 bracket(&mut value);
             }

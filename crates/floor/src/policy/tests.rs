@@ -43,6 +43,7 @@ fn each_mistake_names_its_line_and_cause() {
     for (text, message) in [
         ("\nalow_hosts = []", "line 2: unknown key `alow_hosts`; the nearest is `allow_hosts`"),
         ("\n\nmax_time = 'soon'", "line 3: `soon` is not a duration"),
+        ("check = ' '", "line 1: `check` is empty"),
         ("max_steps = 0", "line 1: `0` is not a whole number above zero"),
         ("protect = [\n'ok',\n'a[',\n]", "line 3: `a[` is not a glob"),
         ("max_steps = 1\nmax-steps = 2", "line 2: `max_steps` is set twice"),

@@ -55,7 +55,7 @@ pub fn run(args: &Args) -> anyhow::Result<ExitCode> {
             let workspace = args.workspace.open()?;
             let policy = load_policy(&workspace, &Layer::default())?;
             let unwitnessed =
-                policy.check.is_none();
+                policy.check.is_none() && coldframe_witness::detect_check(workspace.root()).is_none();
             (policy, unwitnessed)
         }
     };
