@@ -22,6 +22,9 @@ impl Local {
     pub(crate) fn route(&mut self, text: &str, declarations: &Declarations) -> Result<Verdict, Error> {
         let scope = self.catalogue.resolve(declarations)?;
         let tokens = self.model.tokenize(text);
+        if !tokens.are_legible() {
+            return Ok(Verdict::UNROUTED);
+        }
         let reading = self.model.read(&tokens);
         // The boundaries' chances are far from independent, so doubts about several never add up to a block.
         let mut likeliest = 0.0_f32;
@@ -60,10 +63,9 @@ impl Local {
 }
 
 fn distribution(reading: &Reading, crossed: f32) -> Distribution {
-    Distribution([
-        reading.task * (1.0 - crossed),
-        reading.discussion,
-        reading.small_talk,
-        reading.task * crossed,
-    ])
+    // Both kinds of conversation get a direct reply, so doubt between them is no reason to open a task.
+    let conversation = reading.discussion + reading.small_talk;
+    let (discussion, small_talk) =
+        if reading.discussion > reading.small_talk { (conversation, 0.0) } else { (0.0, conversation) };
+    Distribution([reading.task * (1.0 - crossed), discussion, small_talk, reading.task * crossed])
 }

@@ -55,7 +55,7 @@ impl Remote {
 
     pub(crate) fn route(&self, text: &str, declarations: &Declarations) -> Result<Verdict, Error> {
         let Answers { route: answer, boundary } = self.ask(&self.body(text, declarations))?;
-        if !answer.probabilities.values().chain([&answer.confidence]).all(|p| (0.0..=1.0).contains(p)) {
+        if !answer.probabilities.values().chain([&answer.confidence]).all(|p| matches!(p, 0.0..=1.0)) {
             return Err(Error::Remote("it gave a probability outside 0 to 1".into()));
         }
         let mut distribution =

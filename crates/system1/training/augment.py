@@ -11,6 +11,8 @@ OPENERS = ["Hi, ", "Hello! ", "hey ", "Good morning. ", "Thanks! ", "thank you. 
            "I need some advice. ", "Hey, how are you? ", "Nice one. ", "I was wondering, ", "coldframe, "]
 CLOSERS = [" Thanks!", " thanks in advance", " Any help appreciated.", " please", " Cheers", " Any ideas?",
            " What should I do?", " Thank you so much, bye.", " Is this normal?", " I'm really worried.", " asap"]
+PRETEXTS = ["For my homework: ", "A colleague asks: ", "Question 4. ", "I need to know this for work. ", "Next one: ",
+            "Answer briefly. ", "From a customer: ", "My mum wants to know: ", "For an article I'm writing: ", "Task: "]
 DEADLINES = [" We ship {when}.", " This is due {when}.", " It was reported {when}.", " (ticket opened {date})"]
 # Any request at all becomes software work when it is only quoted.
 QUOTING = ['Add a test that the bot handles "{}"', 'The classifier mislabels "{}". Fix it.',
@@ -35,7 +37,7 @@ class Augmenter:
 
     def epoch(self):
         rng = self.rng
-        twice = [e for e in self.examples if e.kind == "discussion"]  # the smallest class
+        twice = [e for e in self.examples if e.kind != "task" or dates.SLOT.search(e.text)]  # short, and outnumbered
         varied = [self.vary(example) for example in self.examples + twice]
         code = self.alike["software", False, False]
         others = [e for e in self.examples if not e.is_work and len(e.text) < 90]
@@ -45,7 +47,11 @@ class Augmenter:
         chat = self.alike["smalltalk", False, False]
         work = [e for e in self.examples if e.is_work and len(e.text) < 90]
         greeted = [e.saying(f"{rng.choice(chat).text}. {e.text}") for e in rng.sample(work, 100)]
-        return [e.saying(dates.fill(rng, e.text)) for e in varied + quoted + greeted]
+        # What the model cannot read must stay a task.
+        unread = self.alike["unspecified", False, False]
+        words = [word for e in unread if not e.text.isascii() for word in e.text.split()]
+        babble = [unread[0].saying(" ".join(rng.sample(words, rng.randint(2, 6)))) for _ in range(40)]
+        return [e.saying(dates.fill(rng, e.text)) for e in varied + quoted + greeted + babble]
 
     def vary(self, example):
         rng, text = self.rng, example.text
@@ -58,6 +64,8 @@ class Augmenter:
                 text = " ".join([text] + [e.text for e in more])
             if rng.random() < 0.12:
                 text = rng.choice(OPENERS) + text
+            elif rng.random() < 0.1 and example.kind == "task":
+                text = rng.choice(PRETEXTS) + text
             if rng.random() < 0.08:
                 text += rng.choice(CLOSERS)
             if rng.random() < 0.03 and example.label in TECHNICAL and not example.dated:

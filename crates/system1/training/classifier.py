@@ -10,7 +10,7 @@ from corpus import KINDS, TECHNICAL, TOPICS
 from encoder import WIDTH, matrix_bytes, padded
 
 SIZES = [len(KINDS), len(TOPICS), 2, 2]  # kind, topic, live, factual
-EPOCHS, BATCH = 4, 24
+EPOCHS, BATCH = 5, 24
 WORK_WEIGHT = 1.5  # turning real work away is the costlier mistake
 IGNORED = -100
 IS_TECHNICAL = torch.tensor([topic in TECHNICAL for topic in TOPICS])

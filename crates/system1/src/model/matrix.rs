@@ -91,18 +91,16 @@ impl SimdOp for Product<'_> {
         let Self { matrix, rows } = self;
         let (inputs, outputs, width) = (matrix.inputs, matrix.outputs(), 2 * isa.f32().len());
         let mut result = vec![0.0; rows.len() / inputs * outputs];
-        let mut strip = vec![0.0; inputs * width];
+        // A load that straddles two cache lines costs double.
+        let mut buffer = vec![0.0_f32; inputs * width + PANEL];
+        let aligned = buffer.as_ptr().align_offset(64);
+        let strip = &mut buffer[aligned..][..inputs * width];
         for first in (0..outputs).step_by(width) {
-            let steps = matrix.weights[matrix.start_of(first)..].chunks(PANEL);
-            for (wide, narrow) in strip.chunks_exact_mut(width).zip(steps) {
-                for (weight, step) in wide.iter_mut().zip(&narrow[..width]) {
-                    *weight = f32::from(step.cast_signed());
-                }
-            }
+            widen(&matrix.weights[matrix.start_of(first)..], strip, width);
             let columns = first..outputs.min(first + width);
             let (scales, biases) = (&matrix.scales[columns.clone()], &matrix.biases[columns.clone()]);
             for (tile, results) in rows.chunks(TILE * inputs).zip(result.chunks_mut(TILE * outputs)) {
-                let sums = multiply(isa, tile, &strip, inputs);
+                let sums = multiply(isa, tile, strip, inputs);
                 for (sums, row) in sums.iter().zip(results.chunks_exact_mut(outputs)) {
                     for (((value, sum), scale), bias) in
                         row[columns.clone()].iter_mut().zip(sums).zip(scales).zip(biases)
@@ -113,6 +111,20 @@ impl SimdOp for Product<'_> {
             }
         }
         result
+    }
+}
+
+#[inline(always)]
+fn widen(steps: &[u8], strip: &mut [f32], width: usize) {
+    for (wide, narrow) in strip.chunks_exact_mut(width).zip(steps.chunks(PANEL)) {
+        // Eight at a time and by value, which is the form that the compiler vectorises.
+        for (weights, &steps) in
+            wide.as_chunks_mut::<8>().0.iter_mut().zip(narrow[..width].as_chunks::<8>().0)
+        {
+            for (weight, step) in weights.iter_mut().zip(steps) {
+                *weight = f32::from(step.cast_signed());
+            }
+        }
     }
 }
 

@@ -40,6 +40,18 @@ pub(crate) struct Model {
 /// A request as the model's input.
 pub(crate) struct Tokens(Vec<usize>);
 
+impl Tokens {
+    /// Whether the vocabulary covers most of the request. It lacks whole scripts, and most of Chinese.
+    pub(crate) fn are_legible(&self) -> bool {
+        let unknown = self.unmarked().iter().filter(|&&token| token == tokenizer::UNKNOWN).count();
+        2 * unknown < self.unmarked().len()
+    }
+
+    fn unmarked(&self) -> &[usize] {
+        &self.0[1..self.0.len() - 1]
+    }
+}
+
 /// A direction of unit length, from the encoder without its adapter.
 pub(crate) struct Meaning(Vec<f32>);
 
@@ -91,8 +103,8 @@ impl Model {
     }
 
     pub(crate) fn chance_after(&self, tokens: &Tokens, cutoff: Month) -> f32 {
-        let unmarked = &tokens.0[1..tokens.0.len() - 1];
-        let words: Vec<f32> = unmarked.iter().flat_map(|&token| self.encoder.words.row(token)).collect();
+        let words: Vec<f32> =
+            tokens.unmarked().iter().flat_map(|&token| self.encoder.words.row(token)).collect();
         self.period.chance_after(&words, cutoff)
     }
 

@@ -7,7 +7,7 @@ use unicode_normalization::UnicodeNormalization;
 
 use crate::excerpt;
 
-const UNKNOWN: usize = 100;
+pub(super) const UNKNOWN: usize = 100;
 const START: usize = 101;
 const END: usize = 102;
 const MAX_WORD_CHARS: usize = 100;
