@@ -62,7 +62,8 @@ struct Rejection(StatusCode, String);
 
 impl Forwarder {
     pub(super) fn new(routes: Vec<Route>, redactor: CurrentRedactor) -> io::Result<Self> {
-        let routes = routes.into_iter().map(|route| client_for(&route.endpoint).map(|client| (route, client)));
+        let routes =
+            routes.into_iter().map(|route| client_for(&route.endpoint).map(|client| (route, client)));
         Ok(Self { routes: routes.collect::<Result<_, _>>().map_err(io::Error::other)?, redactor })
     }
 
@@ -85,7 +86,8 @@ impl Forwarder {
         })?;
         let redactor = (self.redactor)();
         let (route, client, url) = self.destination(&head.method, &head.uri, &redactor).ok_or_else(|| {
-            let why = format!("the gateway carries model calls, and {} {} is none", head.method, head.uri.path());
+            let why =
+                format!("the gateway carries model calls, and {} {} is none", head.method, head.uri.path());
             Rejection(StatusCode::NOT_FOUND, why)
         })?;
         let body = redact::json(&redactor, body.to_bytes()).map_err(|cause| {
@@ -131,8 +133,13 @@ impl Forwarder {
     }
 }
 
-fn outward(mut headers: HeaderMap, credentials: &Credentials, redactor: &Redactor) -> Result<HeaderMap, Rejection> {
-    let malformed = |_| Rejection(StatusCode::BAD_REQUEST, "the key has a character that no header can carry".into());
+fn outward(
+    mut headers: HeaderMap,
+    credentials: &Credentials,
+    redactor: &Redactor,
+) -> Result<HeaderMap, Rejection> {
+    let malformed =
+        |_| Rejection(StatusCode::BAD_REQUEST, "the key has a character that no header can carry".into());
     OF_THE_HOP.iter().chain(&LOGINS).for_each(|name| drop(headers.remove(*name)));
     for value in headers.values_mut() {
         *value = redactor.text(&String::from_utf8_lossy(value.as_bytes())).parse().map_err(malformed)?;
@@ -157,7 +164,9 @@ fn client_for(endpoint: &Url) -> reqwest::Result<Client> {
     // An error only means that another part of the process installed it first.
     let _ = Arc::unwrap_or_clone(trust::provider()).install_default();
     // A redirect would carry the key to an endpoint that the user never named.
-    let client = Client::builder().redirect(reqwest::redirect::Policy::none()).connect_timeout(Duration::from_secs(20));
+    let client = Client::builder()
+        .redirect(reqwest::redirect::Policy::none())
+        .connect_timeout(Duration::from_secs(20));
     let is_local = match endpoint.host() {
         Some(Host::Ipv4(address)) => address.is_loopback(),
         Some(Host::Ipv6(address)) => address.is_loopback(),
@@ -166,7 +175,9 @@ fn client_for(endpoint: &Url) -> reqwest::Result<Client> {
     // A proxy would see plain HTTP whole, and its loopback is not ours.
     match endpoint.scheme() {
         "http" => client.tls_certs_only([]).no_proxy(),
-        _ if is_local => client.tls_backend_preconfigured(Arc::unwrap_or_clone(trust::client_config())).no_proxy(),
+        _ if is_local => {
+            client.tls_backend_preconfigured(Arc::unwrap_or_clone(trust::client_config())).no_proxy()
+        }
         _ => client.tls_backend_preconfigured(Arc::unwrap_or_clone(trust::client_config())),
     }
     .build()

@@ -43,7 +43,11 @@ impl Route {
         credentials: impl Fn() -> Credentials + Send + Sync + 'static,
     ) -> Result<Self, BadEndpoint> {
         let endpoint = Url::parse(endpoint).ok().filter(|url| matches!(url.scheme(), "http" | "https"));
-        Ok(Self { name: name.into(), endpoint: endpoint.ok_or(BadEndpoint)?, credentials: Arc::new(credentials) })
+        Ok(Self {
+            name: name.into(),
+            endpoint: endpoint.ok_or(BadEndpoint)?,
+            credentials: Arc::new(credentials),
+        })
     }
 }
 
@@ -92,7 +96,10 @@ async fn accept(listener: tokio::net::TcpListener, forwarder: Arc<Forwarder>) {
             // Or each token would wait for the one before it to be acknowledged.
             stream.set_nodelay(true)?;
             let service = service_fn(|request| forwarder.answer(request));
-            http1::Builder::new().serve_connection(TokioIo::new(stream), service).await.map_err(io::Error::other)
+            http1::Builder::new()
+                .serve_connection(TokioIo::new(stream), service)
+                .await
+                .map_err(io::Error::other)
         });
     }
 }

@@ -10,7 +10,8 @@ use serde::de::{Deserializer, IgnoredAny, Visitor};
 use crate::secrets::spliced;
 
 /// The provider wrote and signed what these hold, and rejects the whole conversation if it comes back changed.
-const SIGNED: [&[u8]; 4] = [b"\"thinking\"", b"\"signature\"", b"\"thoughtSignature\"", b"\"encrypted_content\""];
+const SIGNED: [&[u8]; 4] =
+    [b"\"thinking\"", b"\"signature\"", b"\"thoughtSignature\"", b"\"encrypted_content\""];
 
 pub(super) fn json(redactor: &Redactor, body: Bytes) -> serde_json::Result<Bytes> {
     if !body.is_empty() {
@@ -18,7 +19,8 @@ pub(super) fn json(redactor: &Redactor, body: Bytes) -> serde_json::Result<Bytes
     }
     let (mut changes, mut previous) = (Vec::new(), 0..0);
     while let Some(literal) = next_string(&body, previous.end) {
-        let is_signed = SIGNED.contains(&&body[previous.clone()]) && body[previous.end..literal.start].trim_ascii() == b":";
+        let is_signed = SIGNED.contains(&&body[previous.clone()])
+            && body[previous.end..literal.start].trim_ascii() == b":";
         let mut reader = serde_json::Deserializer::from_slice(&body[literal.clone()]);
         if !is_signed && let Some(redacted) = reader.deserialize_bytes(Changed(redactor))? {
             changes.push((literal.clone(), serde_json::to_vec(&redacted)?));

@@ -55,8 +55,14 @@ fn a_request_gets_the_real_key_and_loses_its_secrets() {
 fn only_model_calls_in_json_are_carried() {
     let mock = MockModel::start(|_| Answer::text("hello"));
     let (_gateway, address) = gateway(&mock.url());
-    let others = ["POST /model/v1/files", "DELETE /model/v1/models/x", "POST /other/v1/messages", "POST /model/../messages"];
-    for line in others.into_iter().chain(["POST /model/%2e%2e/messages", "GET /", "GET /model/v1/responses"]) {
+    let others = [
+        "POST /model/v1/files",
+        "DELETE /model/v1/models/x",
+        "POST /other/v1/messages",
+        "POST /model/../messages",
+    ];
+    for line in others.into_iter().chain(["POST /model/%2e%2e/messages", "GET /", "GET /model/v1/responses"])
+    {
         assert!(exchange(address, line, "{}").starts_with("HTTP/1.1 404"), "{line}");
     }
     assert!(exchange(address, "POST /model/v1/messages", SECRET).starts_with("HTTP/1.1 415"));
