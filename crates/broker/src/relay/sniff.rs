@@ -37,8 +37,18 @@ pub(super) fn protocol_of(bytes: &[u8]) -> Option<Protocol> {
         (1..=MAX_METHOD, [] | [b' ']) => None,
         // HTTP/2 opens with what looks like a request.
         (3, _) if bytes.starts_with(b"PRI *") => Some(Protocol::Other),
-        (3..=MAX_METHOD, [b' ', b'/' | b'*', ..]) => Some(Protocol::Http),
+        (3..=MAX_METHOD, [b' ', target @ ..]) => protocol_of_target(target),
         _ => Some(Protocol::Other),
+    }
+}
+
+/// Other text protocols also start with a word such as `GET`, but no path or URL follows it.
+fn protocol_of_target(target: &[u8]) -> Option<Protocol> {
+    let agrees =
+        |start: &&str| start.bytes().zip(target).all(|(ours, theirs)| ours.eq_ignore_ascii_case(theirs));
+    match ["/", "*", "http://", "https://"].into_iter().find(agrees) {
+        Some(start) => (target.len() >= start.len()).then_some(Protocol::Http),
+        None => Some(Protocol::Other),
     }
 }
 
@@ -89,6 +99,8 @@ mod tests {
     fn common_protocols_are_told_apart() {
         for (bytes, protocol) in [
             (&b"GET / HTTP/1.1\r\n"[..], Protocol::Http),
+            (b"GET HTTPS://a.test/ HTTP/1.1\r\n", Protocol::Http),
+            (b"GET http-cache\r\n", Protocol::Other),
             (b"OPTIONS * HTTP/1.1\r\n", Protocol::Http),
             (b"\x16\x03\x01\x02\x00", Protocol::Tls),
             (b"SSH-2.0-OpenSSH_9.2\r\n", Protocol::Other),
@@ -105,7 +117,7 @@ mod tests {
         #![proptest_config(seeded())]
 
         #[test]
-        fn more_bytes_never_change_an_answer(text in "(PRI|[A-Z-]{0,20})[ /*a\x16\x03]{0,5}") {
+        fn more_bytes_never_change_an_answer(text in "(PRI|[A-Z-]{0,20})( |/|\\*|a|\x16|\x03|https?|://){0,5}") {
             let bytes = text.as_bytes();
             for early in (0..bytes.len()).filter_map(|length| protocol_of(&bytes[..length])) {
                 prop_assert_eq!(Some(early), protocol_of(bytes));

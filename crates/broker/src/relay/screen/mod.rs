@@ -32,7 +32,7 @@ use super::stop::Stop;
 pub(super) struct Rules {
     host: HostName,
     redactor: Arc<Redactor>,
-    /// The names of the secrets and token formats that the operator bound to this host.
+    /// The names of the secrets that the operator bound to this host.
     bound: Vec<String>,
     /// Empty where the real values would cross the internet in the clear.
     swaps: Vec<Swap>,
