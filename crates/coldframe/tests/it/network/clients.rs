@@ -1,0 +1,115 @@
+//! Everyday clients reach a service with no proxy variable and no setting of their own.
+
+use std::fs;
+use std::net::TcpListener;
+use std::os::fd::OwnedFd;
+use std::process::{Command, Stdio};
+
+use coldframe_testkit::{Run, World, each_user, tools};
+use rustix::mount::{MountFlags, mount};
+
+use super::internet::with_internet;
+use super::site::Site;
+use super::{BINARY, exec};
+
+const FETCH: &str = r#"
+    if env | grep -i _proxy=; then exit 9; fi
+    for url in http://site.test/hello https://SITE.test/hello; do
+        curl -fsS $url
+        node -e 'fetch(process.argv[1]).then(r => r.text()).then(t => process.stdout.write(t))' $url
+        python3 -c 'import ssl, sys, urllib.request as r
+strict = ssl.create_default_context()
+strict.verify_flags |= ssl.VERIFY_X509_STRICT
+print(r.urlopen(sys.argv[1], context=strict).read().decode(), end="")' $url
+    done
+    exec 3<>/dev/tcp/site.test/80
+    printf 'GET /hello HTTP/1.0\r\n\r\n' >&3
+    tail -1 <&3"#;
+
+#[test]
+fn curl_node_python_and_bash_fetch_from_a_service() {
+    tools::apt("node", "nodejs");
+    each_user(BINARY, |world| {
+        let site = Site::start(world);
+        // A service on loopback is dialled directly, so this proxy must see nothing.
+        let proxy = TcpListener::bind("127.0.0.1:0").unwrap();
+        proxy.set_nonblocking(true).unwrap();
+        world.set_env("https_proxy", format!("http://{}", proxy.local_addr().unwrap()));
+        assert_eq!(exec(world, &site.services(), FETCH).clean(), "hello\n".repeat(7));
+        assert!(proxy.accept().is_err());
+    });
+}
+
+#[test]
+fn with_no_network_there_is_no_authority_and_tls_libraries_still_load() {
+    tools::apt("node", "nodejs");
+    Site::install_tools();
+    let script = r#"test -L "$SSL_CERT_FILE"; node -e 0
+        python3 -c 'import os, ssl; ssl.create_default_context(cafile=os.environ["SSL_CERT_FILE"])'"#;
+    assert_eq!(exec(&World::new(BINARY), &[""; 0], script).ended.exits(0).stderr, "");
+}
+
+/// A commit large enough for git to stream its push.
+fn clone_and_push(url: &str) -> String {
+    format!(
+        "git clone -q {url} first; cd first; head -c 1500000 /dev/urandom > noise
+         git add noise; git commit -qm 'Add noise'; git push -q origin HEAD:main; cd ..
+         git clone -q {url} second; cmp first/noise second/noise"
+    )
+}
+
+#[test]
+fn git_clones_and_pushes_over_https() {
+    each_user(BINARY, |world| {
+        let site = Site::start(world);
+        world.command("git").args(["init", "--bare"]).arg(site.folder.join("www/project.git")).succeeds();
+        exec(world, &site.services(), &clone_and_push("https://site.test/project.git")).clean();
+    });
+}
+
+#[test]
+fn git_clones_and_pushes_over_ssh() {
+    tools::apt("ssh", "openssh-client");
+    let sshd = tools::apt("sshd", "openssh-server");
+    with_internet(|_| {
+        // sshd wants a folder here.
+        mount("tmpfs", "/run", "tmpfs", MountFlags::empty(), c"mode=755").unwrap();
+        fs::create_dir("/run/sshd").unwrap();
+        each_user(BINARY, |world| {
+            let server = World::new(BINARY);
+            server.git(["init", "--bare", "project.git"]);
+            server.sh("ssh-keygen -qt ed25519 -N '' -f host").succeeds();
+            world.sh("ssh-keygen -qt ed25519 -N '' -f ../sibling/key").succeeds();
+            let key = world.sibling().join("key");
+            world.configure(&format!("ssh_key = {key:?}"));
+            world.write(
+                world.home().join(".ssh/known_hosts"),
+                format!("git.test {}", server.read("host.pub")),
+            );
+            let mut daemon = server.command(&sshd);
+            daemon
+                .args(["-i", "-f/dev/null", "-oStrictModes=no", "-oUsePAM=no", "-h"])
+                .arg(server.path("host"));
+            daemon.arg(format!("-oAuthorizedKeysFile={}.pub", key.display()));
+            daemon.arg(format!("-oSetEnv=HOME={}", server.home().display()));
+            let service = format!("--service=git.test:22={}", on_each_connection(daemon));
+
+            let user = server.sh("id -un").succeeds();
+            let url = format!("{}@git.test:{}", user.trim(), server.path("project.git").display());
+            exec(world, &[service], &clone_and_push(&url)).clean();
+        });
+    });
+}
+
+fn on_each_connection(mut program: Command) -> std::net::SocketAddr {
+    let listener = TcpListener::bind("127.0.0.1:0").unwrap();
+    let address = listener.local_addr().unwrap();
+    std::thread::spawn(move || {
+        for connection in listener.incoming() {
+            let socket = OwnedFd::from(connection.unwrap());
+            program.stdin(socket.try_clone().unwrap()).stdout(socket).status().unwrap();
+            program.stdin(Stdio::null()).stdout(Stdio::null());
+        }
+    });
+    address
+}
