@@ -1,0 +1,113 @@
+//! `coldframe mcp`: the jailed tools and the witness, for any MCP client.
+
+mod desk;
+mod tools;
+
+use std::process::ExitCode;
+use std::sync::Arc;
+use std::sync::atomic::{AtomicBool, Ordering};
+use std::sync::mpsc::{self, Sender};
+use std::thread;
+
+use anyhow::{Result, anyhow};
+use coldframe_floor::policy::{Layer, Policy};
+use coldframe_protocol::call::ToolCall;
+use rmcp::model::{
+    CallToolRequestParams, CallToolResponse, CallToolResult, Implementation, ListToolsResult,
+    PaginatedRequestParams, ServerCapabilities, ServerConfig,
+};
+use rmcp::service::{RequestContext, ServerInitializeError};
+use rmcp::{ErrorData, RoleServer, ServerHandler, ServiceExt};
+use tokio::sync::{Mutex, oneshot};
+
+use self::desk::Job;
+use self::tools::Handling;
+use crate::flags::{TaskFlags, WorkspaceFlag, load_policy};
+
+#[derive(Debug, clap::Args)]
+#[group(skip)]
+pub struct Args {
+    #[command(flatten)]
+    workspace: WorkspaceFlag,
+    #[command(flatten)]
+    task: TaskFlags,
+}
+
+pub fn run(args: Args) -> Result<ExitCode> {
+    let workspace = args.workspace.open()?;
+    // The client's own agent has the user's request, so there is nothing to route or draft.
+    let flags = Layer { no_review: Some(true), system1: Some("off".into()), ..args.task.layer() };
+    let policy = load_policy(&workspace, &flags)?;
+    let (jobs, inbox) = mpsc::channel();
+    let cancel = Arc::new(AtomicBool::new(false));
+    let server = Server { policy, jobs: Mutex::new(jobs), cancel: cancel.clone() };
+    thread::scope(|scope| {
+        scope.spawn(|| desk::work(&workspace, &flags, inbox, &cancel));
+        let runtime = tokio::runtime::Builder::new_current_thread().enable_time().build()?;
+        let served = runtime.block_on(serve(server));
+        // This drops the server, and with it the sender, which is how the desk learns that the client has left.
+        runtime.shutdown_background();
+        cancel.store(true, Ordering::SeqCst);
+        served.map(|()| ExitCode::SUCCESS)
+    })
+}
+
+async fn serve(server: Server) -> Result<()> {
+    match server.serve(rmcp::transport::stdio()).await {
+        Ok(running) => Ok(running.waiting().await.map(drop)?),
+        Err(ServerInitializeError::ConnectionClosed(_)) => Ok(()),
+        Err(error) => Err(anyhow!("the client did not open an MCP session: {error}")),
+    }
+}
+
+struct Server {
+    policy: Policy,
+    /// Held for the length of a call, so calls run one at a time, in the order they came.
+    jobs: Mutex<Sender<Job>>,
+    cancel: Arc<AtomicBool>,
+}
+
+impl Server {
+    /// `None` if the call was cancelled before its turn came, or the desk has gone.
+    async fn submit(&self, call: ToolCall, context: &RequestContext<RoleServer>) -> Option<CallToolResult> {
+        let jobs = context.ct.run_until_cancelled(self.jobs.lock()).await?;
+        let (reply, mut replied) = oneshot::channel();
+        let client = context.client_info().map_or_else(|| "a client".into(), |client| client.name.clone());
+        jobs.send(Job { call, client, reply }).ok()?;
+        if let Some(result) = context.ct.run_until_cancelled(&mut replied).await {
+            return result.ok();
+        }
+        self.cancel.store(true, Ordering::SeqCst);
+        let result = replied.await;
+        self.cancel.store(false, Ordering::SeqCst);
+        result.ok()
+    }
+}
+
+impl ServerHandler for Server {
+    fn get_info(&self) -> ServerConfig {
+        ServerConfig::new(ServerCapabilities::builder().enable_tools().build())
+            .with_server_info(Implementation::new("coldframe", env!("CARGO_PKG_VERSION")))
+            .with_instructions(tools::instructions(&self.policy))
+    }
+
+    async fn list_tools(
+        &self,
+        _page: Option<PaginatedRequestParams>,
+        _context: RequestContext<RoleServer>,
+    ) -> Result<ListToolsResult, ErrorData> {
+        Ok(ListToolsResult::with_all_items(tools::all()))
+    }
+
+    async fn call_tool(
+        &self,
+        request: CallToolRequestParams,
+        context: RequestContext<RoleServer>,
+    ) -> Result<CallToolResponse, ErrorData> {
+        let result = match tools::handling(&request.name, request.arguments.unwrap_or_default(), &self.policy)? {
+            Handling::Answered(result) => Some(result),
+            Handling::InTask(call) => self.submit(call, &context).await,
+        };
+        result.map(Into::into).ok_or_else(|| ErrorData::internal_error("the call was not carried out", None))
+    }
+}
