@@ -1,1 +1,5 @@
-//! MCP and ACP against their official clients.
+//! `acp` and `mcp`, driven by the official TypeScript clients.
+
+mod acp;
+mod client;
+mod mcp;

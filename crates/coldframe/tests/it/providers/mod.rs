@@ -1,1 +1,51 @@
-//! Whole tasks over each provider's wire format.
+//! A whole task over each provider's wire, and against a real model server.
+
+use coldframe_testkit::{Answer, LlamaServer, Run, Wire};
+use serde_json::json;
+
+use crate::task::support::*;
+
+#[test]
+fn a_task_passes_both_gates_and_is_verified_over_every_wire() {
+    for wire in Wire::ALL {
+        let mut world = project();
+        for variable in ["ANTHROPIC_API_KEY", "OPENAI_API_KEY", "GEMINI_API_KEY"] {
+            world.set_env(variable, "made-up-model-key-0451");
+        }
+        let two_calls = Answer::text("Looking first.")
+            .call("read", json!({"path": "calc.py"}))
+            .call("shell", json!({"command": "env"}));
+        let model = model(then_fix([two_calls]));
+        let first = world.coldframe(["run", REQUEST, "--json"]).args(model.flags(wire)).run();
+        ended(first, "awaiting_confirmation", 2);
+        ended(resume(&world, &["--confirm"]), "awaiting_confirmation", 2);
+        assert_eq!(world.read("calc.py"), CALC);
+        let result = ended(resume(&world, &["--confirm"]), "verified", 0);
+
+        let requests = model.requests();
+        assert_eq!(requests.len(), 6, "{wire:?}");
+        assert!(requests.iter().all(|request| request.wire() == Some(wire) && !request.body.contains("made-up")));
+        assert_eq!(result["spent"]["usage"]["output"], 6 * Answer::OUTPUT_TOKENS, "{wire:?}");
+        let results = tool_results(&model);
+        assert!(results[0].contains("a - b") && results[1].contains("PATH="), "{wire:?}: {results:#?}");
+    }
+}
+
+#[test]
+fn a_real_model_too_weak_for_the_job_ends_cleanly_and_claims_nothing() {
+    let (world, server) = (project(), LlamaServer::start(4096, 24));
+    let base_url = format!("{}/v1", server.url());
+    let arguments = ["run", REQUEST, "--yes", "--json", "--model", "openai:smol", "--base-url", &base_url];
+    let finished = world.coldframe(arguments).run();
+    let result = finished.json_lines().pop().unwrap();
+    // Its replies either run into the limit or claim a success that the witness does not see.
+    let (outcome, cause) = (result["outcome"].as_str().unwrap(), result["summary"].as_str().unwrap());
+    let expected = match outcome {
+        "failed" => cause.contains("RED_MISSING"),
+        _ => outcome == "error" && cause.contains("output limit"),
+    };
+    assert!(expected && !finished.status.success(), "{finished}");
+    assert!(result["spent"]["usage"]["output"].as_u64() > Some(0), "{result:#}");
+    assert_eq!((&result["changed"], world.git(["status", "--porcelain"]).trim()), (&json!([]), ""));
+    world.coldframe(["replay"]).succeeds();
+}
