@@ -1,6 +1,7 @@
 //! Developer commands, run as `cargo xtask NAME`.
 
 mod bench;
+mod dist;
 
 use std::path::{Path, PathBuf};
 use std::process::Command;
@@ -12,11 +13,14 @@ use clap::Parser;
 enum Task {
     /// Measure coldframe beside its peers
     Bench(bench::Args),
+    /// Pack the release archive
+    Dist(dist::Args),
 }
 
 fn main() -> Result<()> {
     match Task::parse() {
         Task::Bench(args) => bench::run(args),
+        Task::Dist(args) => dist::run(args),
     }
 }
 

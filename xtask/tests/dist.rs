@@ -1,0 +1,55 @@
+//! The release archive works on its own, away from the checkout.
+
+use std::path::Path;
+use std::process::Command;
+
+use coldframe_testkit::{Run, World};
+
+const XTASK: &str = env!("CARGO_BIN_EXE_xtask");
+const SCRIPT: &str = r#"{"calls":[{"name":"red","arguments":{"command":"sh test.sh"}}]}
+{"calls":[{"name":"write","arguments":{"path":"answer","content":"42"}}]}
+{"calls":[{"name":"finish","arguments":{"summary":"Corrected."}}]}
+"#;
+
+#[test]
+fn the_unpacked_archive_runs_the_demo_a_command_and_a_task() {
+    let built = Path::new(XTASK).with_file_name("coldframe");
+    assert!(built.exists(), "this test packs the debug binary: use `cargo test --workspace`");
+    let mut world = World::ordinary(&built);
+    std::fs::remove_file(world.binary()).unwrap();
+    let out = world.sibling();
+    let archive = Command::new(XTASK)
+        .args(["dist", "--binary"])
+        .arg(built)
+        .arg("--out")
+        .arg(&out)
+        .run()
+        .exits(0)
+        .stdout;
+    world.sh("sha256sum --check *.sha256").current_dir(&out).succeeds();
+    let prefix = world.create_dir(world.home().join(".local"));
+    world.command("tar").args(["--strip-components=1", "-xzf", archive.trim(), "-C"]).arg(&prefix).succeeds();
+    world.add_to_path(prefix.join("bin"));
+
+    for (file, holds) in [
+        ("man/man1/coldframe.1", "resume"),
+        ("man/man1/coldframe-run.1", r"\-\-allow\-host"),
+        ("bash-completion/completions/coldframe", "--allow-host"),
+        ("zsh/site-functions/_coldframe", "#compdef coldframe"),
+        ("fish/vendor_completions.d/coldframe.fish", "complete -c coldframe"),
+        ("doc/coldframe/LICENSE", "MIT"),
+        ("doc/coldframe/docs/install.md", "coldframe doctor"),
+        ("coldframe/apparmor/coldframe", "userns"),
+    ] {
+        assert!(world.read(prefix.join("share").join(file)).contains(holds), "{file} lacks {holds}");
+    }
+
+    assert!(world.sh("coldframe demo").run().exits(0).stdout.contains("verified"));
+    let escape = world.sh("coldframe exec -- touch inside ../escaped").run().exits(1);
+    assert!(world.exists("inside") && escape.stderr.contains("OUT_OF_TREE_WRITE"), "{escape}");
+    world.write("answer", "41");
+    world.write("test.sh", "grep -qx 42 answer\n");
+    world.write(world.home().join("script.jsonl"), SCRIPT);
+    let task = "coldframe run 'correct the answer' --no-review --json --check 'sh test.sh' --model script:$HOME/script.jsonl";
+    assert_eq!(world.sh(task).run().exits(0).json_lines().pop().unwrap()["outcome"], "verified");
+}
