@@ -75,6 +75,9 @@ enum Command {
     Doctor(commands::doctor::Args),
     /// Print the completion script for a shell
     Completions { shell: clap_complete::Shell },
+    /// Write a man page for each command into a folder
+    #[command(hide = true)]
+    Manpages { folder: std::path::PathBuf },
 }
 
 pub fn main() -> ExitCode {
@@ -122,6 +125,10 @@ fn dispatch(command: Command) -> anyhow::Result<ExitCode> {
         Command::Report(args) => commands::report::run(args),
         Command::Eval(args) => commands::eval::run(args),
         Command::Doctor(args) => commands::doctor::run(args),
+        Command::Manpages { folder } => {
+            clap_mangen::generate_to(Cli::command(), folder)?;
+            Ok(ExitCode::SUCCESS)
+        }
         Command::Completions { shell } => {
             let mut script = Vec::new();
             clap_complete::generate(shell, &mut Cli::command(), "coldframe", &mut script);

@@ -1,5 +1,7 @@
 //! What the driver tells a front end, and asks of it.
 
+use std::path::PathBuf;
+
 use coldframe_floor::refusal::Refusal;
 use coldframe_protocol::call::Operation;
 use coldframe_protocol::evidence::Run;
@@ -13,6 +15,11 @@ pub trait FrontEnd {
     /// Asked after the gate, question or refusal has been shown. `None` leaves the task waiting for `resume`.
     fn answer(&mut self, _wait: &Wait) -> Option<Answer> {
         None
+    }
+
+    /// Whether to be shown [`Update::Edited`], which costs a read of both versions of each file.
+    fn wants_edits(&self) -> bool {
+        false
     }
 }
 
@@ -51,9 +58,17 @@ pub enum Update {
         tool: &'static str,
         subject: String,
     },
+    /// A text file that the tool call changed, for a front end that [wants them](FrontEnd::wants_edits).
+    Edited {
+        path: PathBuf,
+        before: Option<String>,
+        after: Option<String>,
+    },
     /// What the last tool call returned.
     Output {
         text: String,
+        /// It was refused or mistaken, or its command failed.
+        failed: bool,
     },
     Verifying,
     /// A command that the witness ran.
@@ -82,6 +97,26 @@ pub struct Gate {
     pub check: Option<String>,
     /// Hosts that the lock files name and nobody has sanctioned.
     pub offered_hosts: Vec<String>,
+}
+
+impl Gate {
+    /// All that the gate shows beside the draft's text, as names and values.
+    pub fn terms(&self) -> impl Iterator<Item = (&'static str, String)> {
+        let Self { draft, check, offered_hosts, .. } = self;
+        let no_check = (draft.artifact == Artifact::Plan)
+            .then_some("none found, so a change ends unverified; name one with --check");
+        let terms = [
+            ("read-only", draft.restrictions.paths.join(", ")),
+            ("blocked commands", draft.restrictions.commands.join(", ")),
+            ("code left out", draft.restrictions.rules.join(", ")),
+            ("may change these tests", draft.proposal.may_edit.join(", ")),
+            ("no failing test, because", draft.proposal.no_red_because.clone().unwrap_or_default()),
+            ("check", check.as_deref().or(no_check).unwrap_or_default().into()),
+            ("lock files name (/allow or --allow-host grants)", offered_hosts.join(", ")),
+            ("warning", draft.warnings.join(" ")),
+        ];
+        terms.into_iter().filter(|(_, value)| !value.is_empty())
+    }
 }
 
 /// How a run ended, or why it stopped.

@@ -17,11 +17,14 @@ use coldframe_witness::Witness;
 use super::Worksite;
 use crate::{FrontEnd, Update};
 
+const SHOWN_FILES: usize = 20;
+const SHOWN_FILE_BYTES: usize = 256 << 10;
+
 impl Worksite {
     pub(super) fn look(&self, look: &Look, front: &mut dyn FrontEnd) -> Result<Observation> {
         self.announce(look.headline(), front);
         let session = self.session()?;
-        Ok(observed(match look {
+        let observation = observed(match look {
             Look::Read { path, start_line, end_line } => {
                 let lines = start_line
                     .or(*end_line)
@@ -29,7 +32,9 @@ impl Worksite {
                 files::read(session, Path::new(path), lines)
             }
             Look::Search { pattern, path } => files::search(session, pattern, path.as_deref().map(Path::new)),
-        }))
+        });
+        self.show_output(&observation, front);
+        Ok(observation)
     }
 
     pub(super) fn act(
@@ -75,7 +80,10 @@ impl Worksite {
             front.show(&Update::Refusal(self.redactor().value(request).into_inner()));
         }
         observation.tree = Some(tree.to_string());
-        front.show(&Update::Output { text: self.redactor().text(&observation.text).into_inner() });
+        if front.wants_edits() {
+            self.show_edits(before.parse()?, tree, front)?;
+        }
+        self.show_output(&observation, front);
         Ok(observation)
     }
 
@@ -108,6 +116,34 @@ impl Worksite {
 
     fn announce(&self, (tool, subject): (&'static str, &str), front: &mut dyn FrontEnd) {
         front.show(&Update::Tool { tool, subject: self.redactor().text(subject).into_inner() });
+    }
+
+    fn show_output(
+        &self,
+        Observation { text, failed, refusals, .. }: &Observation,
+        front: &mut dyn FrontEnd,
+    ) {
+        let text = self.redactor().text(text).into_inner();
+        front.show(&Update::Output { text, failed: *failed || !refusals.is_empty() });
+    }
+
+    /// Binary and large files are left to `coldframe diff`, as is the rest of a sweeping change.
+    fn show_edits(&self, before: TreeId, after: TreeId, front: &mut dyn FrontEnd) -> Result<()> {
+        let snapshots = self.snapshots()?;
+        let text = |blob| {
+            let bytes =
+                snapshots.content(blob).ok().flatten().filter(|bytes| bytes.len() <= SHOWN_FILE_BYTES);
+            let text = bytes.and_then(|bytes| String::from_utf8(bytes).ok());
+            text.map(|text| self.redactor().text(&text).into_inner()).ok_or(())
+        };
+        for change in snapshots.changes(before, after)?.into_iter().take(SHOWN_FILES) {
+            if let [Ok(before), Ok(after)] =
+                [change.before, change.after].map(|blob| blob.map(text).transpose())
+            {
+                front.show(&Update::Edited { path: self.workspace.root().join(change.path), before, after });
+            }
+        }
+        Ok(())
     }
 
     /// A warning for each file in which the last command saved a stand-in over a real value.

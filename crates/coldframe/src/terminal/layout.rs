@@ -40,7 +40,7 @@ impl Layout {
             // The witness's own line follows, with the status.
             Update::Tool { tool: "red", .. } => String::new(),
             Update::Tool { tool, subject } => self.step(tool, DIM, subject, ""),
-            Update::Output { text } => {
+            Update::Output { text, .. } => {
                 let lines: Vec<_> = text.lines().collect();
                 self.block("    ", &lines[lines.len().saturating_sub(OUTPUT_LINES)..].join("\n"), DIM)
             }
@@ -80,7 +80,7 @@ impl Layout {
         format!("{cause}{DIM}{choices}{DIM:#}\n")
     }
 
-    fn gate(&self, Gate { draft, previous, check, offered_hosts }: &Gate) -> String {
+    fn gate(&self, gate @ Gate { draft, previous, .. }: &Gate) -> String {
         let question =
             if draft.artifact == Artifact::Prompt { "what will be done" } else { "how it will be done" };
         let mut text = format!(
@@ -92,20 +92,8 @@ impl Layout {
         text += &previous
             .as_ref()
             .map_or_else(|| self.block("  │ ", &draft.text, PLAIN), |old| self.revision(old, &draft.text));
-        let no_check = (draft.artifact == Artifact::Plan)
-            .then_some("none found, so a change ends unverified; name one with --check");
-        let terms = [
-            ("read-only", draft.restrictions.paths.join(", ")),
-            ("blocked commands", draft.restrictions.commands.join(", ")),
-            ("code left out", draft.restrictions.rules.join(", ")),
-            ("may change these tests", draft.proposal.may_edit.join(", ")),
-            ("no failing test, because", draft.proposal.no_red_because.clone().unwrap_or_default()),
-            ("check", check.as_deref().or(no_check).unwrap_or_default().into()),
-            ("lock files name (/allow or --allow-host grants)", offered_hosts.join(", ")),
-            ("warning", draft.warnings.join(" ")),
-        ];
-        for (name, value) in terms.iter().filter(|(_, value)| !value.is_empty()) {
-            text += &format!("  {NOTE}{name}:{NOTE:#} {}\n", printable(&one_line(value)));
+        for (name, value) in gate.terms() {
+            text += &format!("  {NOTE}{name}:{NOTE:#} {}\n", printable(&one_line(&value)));
         }
         text
     }

@@ -1,6 +1,6 @@
 //! The front end for people: text for any output, and live progress and questions on a terminal.
 
-mod command;
+pub mod command;
 mod keyboard;
 mod layout;
 pub mod picker;

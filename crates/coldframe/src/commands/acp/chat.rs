@@ -45,9 +45,11 @@ struct Saved {
 impl Chat {
     pub fn create(workspace: Workspace) -> Result<Self> {
         fs::create_dir_all(folder(&workspace))?;
-        let (_, path) = tempfile::Builder::new().prefix("").rand_bytes(12).tempfile_in(folder(&workspace))?.keep()?;
+        let (_, path) =
+            tempfile::Builder::new().prefix("").rand_bytes(12).tempfile_in(folder(&workspace))?.keep()?;
         let id = path.file_name().unwrap_or_default().to_string_lossy().into();
-        let chat = Self { workspace, id, saved: Saved { version: VERSION, tasks: Vec::new(), revising: false } };
+        let chat =
+            Self { workspace, id, saved: Saved { version: VERSION, tasks: Vec::new(), revising: false } };
         chat.save()?;
         Ok(chat)
     }
@@ -124,7 +126,8 @@ impl Chat {
             Outcome::Refused => StopReason::Refusal,
             _ => StopReason::EndTurn,
         };
-        Ok(PromptResponse::new(reason).meta(Meta::from_iter([("coldframe".into(), serde_json::to_value(result)?)])))
+        Ok(PromptResponse::new(reason)
+            .meta(Meta::from_iter([("coldframe".into(), serde_json::to_value(result)?)])))
     }
 
     /// Opens a task for the message, or gives it to the one that waits. `None` if it means nothing now.
@@ -175,7 +178,8 @@ pub fn greet(link: &Link, mcp_servers: usize) {
     });
     link.send(SessionUpdate::AvailableCommandsUpdate(AvailableCommandsUpdate::new(commands.into())));
     if mcp_servers > 0 {
-        Editor::new(link).paragraph("The editor's MCP servers are not used, because they would act outside the jail.");
+        Editor::new(link)
+            .paragraph("The editor's MCP servers are not used, because they would act outside the jail.");
     }
 }
 

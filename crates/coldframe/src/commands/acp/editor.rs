@@ -55,14 +55,17 @@ impl<'a> Editor<'a> {
     }
 
     pub fn paragraph(&self, markdown: &str) {
-        self.link.send(SessionUpdate::AgentMessageChunk(ContentChunk::new(format!("\n\n{markdown}\n\n").into())));
+        self.link
+            .send(SessionUpdate::AgentMessageChunk(ContentChunk::new(format!("\n\n{markdown}\n\n").into())));
     }
 
     fn stream(&mut self, text: &str) {
         let chunk = ContentChunk::new(printable(text).into());
         match self.operation {
             // The gate shows the finished draft.
-            Some(Operation::Prompt | Operation::Plan) => self.link.send(SessionUpdate::AgentThoughtChunk(chunk)),
+            Some(Operation::Prompt | Operation::Plan) => {
+                self.link.send(SessionUpdate::AgentThoughtChunk(chunk))
+            }
             Some(Operation::Execute | Operation::Answer) => {
                 self.streamed += text;
                 self.link.send(SessionUpdate::AgentMessageChunk(chunk));
@@ -113,7 +116,8 @@ impl<'a> Editor<'a> {
     }
 
     fn show_steps(&self, status: PlanEntryStatus) {
-        let entry = |step: &String| PlanEntry::new(printable(step), PlanEntryPriority::Medium, status.clone());
+        let entry =
+            |step: &String| PlanEntry::new(printable(step), PlanEntryPriority::Medium, status.clone());
         if !self.steps.is_empty() {
             self.link.send(SessionUpdate::Plan(Plan::new(self.steps.iter().map(entry).collect())));
         }
@@ -144,7 +148,11 @@ impl<'a> Editor<'a> {
         ];
         let offers_hosts = !gate.offered_hosts.is_empty();
         if offers_hosts {
-            options.push(PermissionOption::new("allow", "Allow the lock files' hosts", PermissionOptionKind::AllowOnce));
+            options.push(PermissionOption::new(
+                "allow",
+                "Allow the lock files' hosts",
+                PermissionOptionKind::AllowOnce,
+            ));
         }
         match &*self.link.choose(call.into(), options)? {
             "confirm" => Some(confirm(&gate.draft)),
@@ -166,7 +174,9 @@ impl FrontEnd for Editor<'_> {
             Update::Opened { id } => self.task = Some(id.clone()),
             Update::Notice { text } => self.paragraph(&markdown::verbatim(text)),
             Update::Refusal(refusal) => self.paragraph(&markdown::verbatim(&refusal.to_string())),
-            Update::Calling { operation, .. } => (self.operation, self.streamed) = (Some(*operation), String::new()),
+            Update::Calling { operation, .. } => {
+                (self.operation, self.streamed) = (Some(*operation), String::new())
+            }
             Update::Delta { text } => self.stream(text),
             Update::Said { text } => self.say(text),
             Update::Question { text } => self.paragraph(&printable(text)),
@@ -177,7 +187,10 @@ impl FrontEnd for Editor<'_> {
                     "write" | "edit" => ToolKind::Edit,
                     _ => ToolKind::Execute,
                 };
-                self.begin(tool_call(format!("{tool} {}", one_line(subject)), kind).status(ToolCallStatus::InProgress));
+                self.begin(
+                    tool_call(format!("{tool} {}", one_line(subject)), kind)
+                        .status(ToolCallStatus::InProgress),
+                );
             }
             Update::Edited { path, before, after } => {
                 self.add(Diff::new(path, after.clone().unwrap_or_default()).old_text(before.clone()));
@@ -194,14 +207,21 @@ impl FrontEnd for Editor<'_> {
             Update::Gate(gate) => {
                 let (artifact, version) = (gate.draft.artifact, gate.draft.version);
                 let subject = if artifact == Artifact::Prompt { "what" } else { "how it" };
-                let call = tool_call(format!("{artifact} v{version}: {subject} will be done"), ToolKind::Think);
+                let call =
+                    tool_call(format!("{artifact} v{version}: {subject} will be done"), ToolKind::Think);
                 self.begin(call.content(vec![markdown::gate(gate).into()]));
                 self.gate = Some(gate.clone());
             }
             Update::Confirmed { .. } => {
                 self.end(ToolCallStatus::Completed);
                 if let Some(gate) = self.gate.take().filter(|gate| gate.draft.artifact == Artifact::Plan) {
-                    self.steps = gate.draft.text.lines().filter(|line| !line.trim().is_empty()).map(Into::into).collect();
+                    self.steps = gate
+                        .draft
+                        .text
+                        .lines()
+                        .filter(|line| !line.trim().is_empty())
+                        .map(Into::into)
+                        .collect();
                     self.show_steps(PlanEntryStatus::Pending);
                 }
             }
@@ -212,7 +232,9 @@ impl FrontEnd for Editor<'_> {
     fn answer(&mut self, wait: &Wait) -> Option<Answer> {
         let answer = match wait {
             Wait::Gate(_) => self.ask_at_gate(),
-            Wait::Question { text } => self.link.ask(&printable(text)).map(|text| Answer::Input(Input::Say { text })),
+            Wait::Question { text } => {
+                self.link.ask(&printable(text)).map(|text| Answer::Input(Input::Say { text }))
+            }
             _ => None,
         };
         if answer.is_none() {

@@ -24,7 +24,10 @@ pub fn retell(records: Vec<Record>, link: &Link) {
                 user_said(opening.request);
             }
             Record::Event(Event::Input(
-                Input::Revise { text } | Input::ChangeTask { text } | Input::Edit { text } | Input::Say { text },
+                Input::Revise { text }
+                | Input::ChangeTask { text }
+                | Input::Edit { text }
+                | Input::Say { text },
             )) => user_said(text),
             Record::Event(Event::Input(Input::Confirm { by, .. })) => {
                 at_gate.into_iter().for_each(|artifact| editor.show(&Update::Confirmed { artifact, by }));
@@ -33,7 +36,10 @@ pub fn retell(records: Vec<Record>, link: &Link) {
                 editor.show(&Update::Said { text: reply.turn.text });
             }
             Record::Event(Event::Observed(seen)) => {
-                editor.show(&Update::Output { text: seen.text, failed: seen.failed || !seen.refusals.is_empty() });
+                editor.show(&Update::Output {
+                    text: seen.text,
+                    failed: seen.failed || !seen.refusals.is_empty(),
+                });
                 seen.refusals.into_iter().for_each(|refusal| editor.show(&Update::Refusal(refusal)));
             }
             Record::Event(Event::Verified { verification, .. }) => {
@@ -44,12 +50,21 @@ pub fn retell(records: Vec<Record>, link: &Link) {
             Record::Effect(Effect::Act { act, .. }) => editor.show(&tool(act.headline())),
             Record::Effect(Effect::Wait(Wait::Gate(draft))) => {
                 at_gate = Some(draft.artifact);
-                editor.show(&Update::Gate(Gate { draft, previous: None, check: None, offered_hosts: Vec::new() }));
+                editor.show(&Update::Gate(Gate {
+                    draft,
+                    previous: None,
+                    check: None,
+                    offered_hosts: Vec::new(),
+                }));
             }
             Record::Effect(Effect::Wait(Wait::Question { text })) => editor.show(&Update::Question { text }),
             Record::Effect(Effect::Wait(Wait::Stopped { refusal })) => editor.show(&Update::Refusal(refusal)),
             Record::Effect(Effect::Close(Closure { outcome, summary, .. })) => {
-                editor.show(&Update::Result(TaskResult { id: id.clone(), summary, ..TaskResult::empty(outcome) }));
+                editor.show(&Update::Result(TaskResult {
+                    id: id.clone(),
+                    summary,
+                    ..TaskResult::empty(outcome)
+                }));
             }
             _ => {}
         }

@@ -67,7 +67,8 @@ impl Link {
         }
         let scope = ElicitationSessionScope::new(self.session.clone());
         let form = ElicitationFormMode::new(scope, ElicitationSchema::new().string("reply", true));
-        let ElicitationAction::Accept(filled) = self.request(CreateElicitationRequest::new(form, question))?.action
+        let ElicitationAction::Accept(filled) =
+            self.request(CreateElicitationRequest::new(form, question))?.action
         else {
             return None;
         };

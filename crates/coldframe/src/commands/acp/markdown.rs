@@ -26,7 +26,7 @@ pub fn gate(gate: &Gate) -> String {
         let diff = diff.unified_diff().missing_newline_hint(false).to_string();
         parts.push(format!("Changes from the last version:\n{}", fenced("diff", &printable(&diff))));
     }
-    parts.extend(gate.terms().iter().map(|(name, value)| format!("{name}:\n{}", verbatim(value))));
+    parts.extend(gate.terms().map(|(name, value)| format!("{name}:\n{}", verbatim(&value))));
     parts.join("\n\n")
 }
 

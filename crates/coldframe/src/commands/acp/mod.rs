@@ -19,9 +19,7 @@ use agent_client_protocol::v1::schema::{
     PromptRequest, PromptResponse, SessionId,
 };
 use agent_client_protocol::v1::{ConnectionTo, Responder};
-use agent_client_protocol::{
-    Agent, Client, Error, ErrorCode, Stdio, on_receive_notification, on_receive_request,
-};
+use agent_client_protocol::{Agent, Client, Error, Stdio, on_receive_notification, on_receive_request};
 use anyhow::Result;
 use coldframe_broker::workspace::Workspace;
 use coldframe_floor::policy::Layer;
@@ -145,7 +143,11 @@ impl Server {
         Ok(())
     }
 
-    fn load(&self, request: LoadSessionRequest, connection: ConnectionTo<Client>) -> Result<LoadSessionResponse> {
+    fn load(
+        &self,
+        request: LoadSessionRequest,
+        connection: ConnectionTo<Client>,
+    ) -> Result<LoadSessionResponse> {
         let mut sessions = self.sessions.lock().unwrap();
         if let Some(Session::Busy(_)) = sessions.get(&request.session_id) {
             return Err(usage(BUSY));
@@ -196,6 +198,8 @@ const BUSY: &str = "this session has a turn under way; wait for it or cancel it"
 
 /// Editors show the message, so the cause goes there.
 fn reported(error: anyhow::Error) -> Error {
-    let code = if error.is::<UsageError>() { ErrorCode::InvalidParams } else { ErrorCode::InternalError };
-    Error::new(code.into(), format!("{error:#}"))
+    let mut reported =
+        if error.is::<UsageError>() { Error::invalid_params() } else { Error::internal_error() };
+    reported.message = format!("{error:#}");
+    reported
 }

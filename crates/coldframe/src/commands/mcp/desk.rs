@@ -30,7 +30,8 @@ pub fn work(workspace: &Workspace, flags: &Layer, inbox: Receiver<Job>, cancel: 
     let mut desk = Desk(Arc::new(Mutex::new(State { inbox, current: None, client_left: false })));
     while let Some(client) = desk.wait_for_first_call() {
         let mut setup = Setup::new(workspace.clone(), flags.clone());
-        (setup.model, setup.cancel) = (Some(Box::new(desk.clone())), cancel.clone());
+        setup.model = Some(Box::new(desk.clone()));
+        setup.cancel = cancel.clone();
         match Driver::start(setup, &format!("Work by {client}, over MCP"), &mut desk) {
             Ok(driver) => _ = driver.drive(&mut desk),
             Err(error) => desk.reply(|_| result(format!("{error:#}"), true)),
@@ -62,7 +63,12 @@ struct Current {
 impl State {
     fn current_or_next(&mut self) -> Option<&mut Current> {
         if self.current.is_none() {
-            self.current = self.inbox.recv().ok().map(|job| Current { job, begun: false, output: None, notes: Vec::new() });
+            self.current = self.inbox.recv().ok().map(|job| Current {
+                job,
+                begun: false,
+                output: None,
+                notes: Vec::new(),
+            });
             self.client_left = self.current.is_none();
         }
         self.current.as_mut()
@@ -103,7 +109,10 @@ impl Model for Desk {
         let current = state.current_or_next().ok_or_else(left)?;
         current.begun = true;
         current.job.call.id = format!("call-{}", request.index);
-        Ok(Reply { turn: Turn { calls: vec![current.job.call.clone()], ..Turn::default() }, ..Reply::default() })
+        Ok(Reply {
+            turn: Turn { calls: vec![current.job.call.clone()], ..Turn::default() },
+            ..Reply::default()
+        })
     }
 }
 

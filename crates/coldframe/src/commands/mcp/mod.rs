@@ -104,10 +104,11 @@ impl ServerHandler for Server {
         request: CallToolRequestParams,
         context: RequestContext<RoleServer>,
     ) -> Result<CallToolResponse, ErrorData> {
-        let result = match tools::handling(&request.name, request.arguments.unwrap_or_default(), &self.policy)? {
-            Handling::Answered(result) => Some(result),
-            Handling::InTask(call) => self.submit(call, &context).await,
-        };
+        let result =
+            match tools::handling(&request.name, request.arguments.unwrap_or_default(), &self.policy)? {
+                Handling::Answered(result) => Some(result),
+                Handling::InTask(call) => self.submit(call, &context).await,
+            };
         result.map(Into::into).ok_or_else(|| ErrorData::internal_error("the call was not carried out", None))
     }
 }

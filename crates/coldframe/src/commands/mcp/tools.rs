@@ -18,7 +18,8 @@ pub enum Handling {
 }
 
 pub fn instructions(policy: &Policy) -> String {
-    let lifecycle = "Your first call opens a task, and finish or give_up ends it. Report finish's outcome as it stands.";
+    let lifecycle =
+        "Your first call opens a task, and finish or give_up ends it. Report finish's outcome as it stands.";
     let guidance = policy.guidance.iter().map(|text| reframe(text, policy.trunk.as_deref()).text);
     [prompts::EXECUTE.into(), lifecycle.into()].into_iter().chain(guidance).collect::<Vec<_>>().join("\n")
 }
@@ -59,7 +60,8 @@ pub fn handling(name: &str, mut arguments: JsonObject, policy: &Policy) -> Resul
     let arguments = Value::Object(arguments);
     let handling = match name {
         "explain" => explain(&arguments).map(|text| Handling::Answered(result(text, false))),
-        "check" => check_command(arguments, policy).and_then(|command| in_task("shell", &json!({"command": command}))),
+        "check" => check_command(arguments, policy)
+            .and_then(|command| in_task("shell", &json!({"command": command}))),
         _ => in_task(name, &arguments),
     };
     Ok(handling.unwrap_or_else(|mistake| Handling::Answered(result(mistake, true))))
@@ -76,9 +78,19 @@ fn in_task(name: &str, arguments: &Value) -> Result<Handling, String> {
 }
 
 fn explain(arguments: &Value) -> Result<String, String> {
-    let named = arguments["token"].as_str().map(str::parse::<Token>).transpose().map_err(|error| error.to_string())?;
+    let named = arguments["token"]
+        .as_str()
+        .map(str::parse::<Token>)
+        .transpose()
+        .map_err(|error| error.to_string())?;
     let entry = |token: &Token| format!("{token}: {}\nnext: {}", token.meaning(), token.next());
-    Ok(named.as_ref().map_or(Token::ALL, std::slice::from_ref).iter().map(entry).collect::<Vec<_>>().join("\n\n"))
+    Ok(named
+        .as_ref()
+        .map_or(Token::ALL, std::slice::from_ref)
+        .iter()
+        .map(entry)
+        .collect::<Vec<_>>()
+        .join("\n\n"))
 }
 
 /// `check` quotes the files that it reads, so it runs in the jail like any other command.

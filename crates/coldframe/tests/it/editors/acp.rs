@@ -12,8 +12,10 @@ struct Editor {
 impl Editor {
     fn connect(world: &World, model: &MockModel, capabilities: Value) -> Self {
         let flags = model.flags(Wire::Chat);
-        let command: Vec<_> = ["coldframe", "acp"].into_iter().chain(flags.iter().map(String::as_str)).collect();
-        let mut editor = Self { client: Client::start(world, include_str!("acp.mjs"), &command), session: Value::Null };
+        let command: Vec<_> =
+            ["coldframe", "acp"].into_iter().chain(flags.iter().map(String::as_str)).collect();
+        let mut editor =
+            Self { client: Client::start(world, include_str!("acp.mjs"), &command), session: Value::Null };
         editor.request("initialize", json!({"protocolVersion": 1, "clientCapabilities": capabilities}));
         assert_eq!(editor.client.expect("result")["agentCapabilities"]["loadSession"], true);
         editor
@@ -31,12 +33,18 @@ impl Editor {
     }
 
     fn load(&mut self, world: &World, session: Value) {
-        self.request("session/load", json!({"sessionId": session, "cwd": world.workspace(), "mcpServers": []}));
+        self.request(
+            "session/load",
+            json!({"sessionId": session, "cwd": world.workspace(), "mcpServers": []}),
+        );
         self.session = session;
     }
 
     fn say(&mut self, text: &str) {
-        self.request("session/prompt", json!({"sessionId": self.session, "prompt": [{"type": "text", "text": text}]}));
+        self.request(
+            "session/prompt",
+            json!({"sessionId": self.session, "prompt": [{"type": "text", "text": text}]}),
+        );
     }
 
     fn cancel(&mut self) {
@@ -74,7 +82,11 @@ impl Editor {
     fn ends(&mut self, stop: &str, outcome: &str) -> Value {
         let response = self.client.expect("result");
         let result = &response["_meta"]["coldframe"];
-        assert_eq!((&response["stopReason"], &result["outcome"]), (&json!(stop), &json!(outcome)), "{response:#}");
+        assert_eq!(
+            (&response["stopReason"], &result["outcome"]),
+            (&json!(stop), &json!(outcome)),
+            "{response:#}"
+        );
         result.clone()
     }
 
@@ -105,9 +117,14 @@ fn an_editor_takes_a_task_through_both_gates_to_a_verified_diff() {
     assert_eq!(world.read("calc.py"), fixed);
     assert_eq!(editor.text("agent_thought_chunk"), format!("{PROMPT}{PLAN}"));
     let said = editor.text("agent_message_chunk");
-    assert!(said.matches("Looking at the code first.").count() == 1 && said.contains("**verified**"), "{said}");
+    assert!(
+        said.matches("Looking at the code first.").count() == 1 && said.contains("**verified**"),
+        "{said}"
+    );
     let calls = editor.updates("tool_call_update");
-    let call = |title: &str| calls.iter().find(|call| call["title"] == title).unwrap_or_else(|| panic!("{calls:#?}"));
+    let call = |title: &str| {
+        calls.iter().find(|call| call["title"] == title).unwrap_or_else(|| panic!("{calls:#?}"))
+    };
     assert_eq!([&call("read calc.py")["status"], &call("shell exit 3")["status"]], ["completed", "failed"]);
     let diff = json!({"type": "diff", "path": world.path("calc.py"), "oldText": CALC, "newText": fixed});
     assert_eq!(call("edit calc.py")["content"][0], diff);
@@ -188,8 +205,12 @@ fn a_cancelled_command_stops_and_a_new_process_loads_the_session_and_finishes() 
     second.load(&world, first.session);
     second.client.expect("result");
     assert_eq!(second.text("user_message_chunk"), REQUEST);
-    let titles: Vec<_> = second.updates("tool_call").iter().map(|call| call["title"].as_str().unwrap()).collect();
-    assert_eq!(titles, ["Prompt v1: what will be done", "Plan v1: how it will be done", "shell touch started; sleep 1000"]);
+    let titles: Vec<_> =
+        second.updates("tool_call").iter().map(|call| call["title"].as_str().unwrap()).collect();
+    assert_eq!(
+        titles,
+        ["Prompt v1: what will be done", "Plan v1: how it will be done", "shell touch started; sleep 1000"]
+    );
     second.say("/continue");
     assert_eq!(second.ends("end_turn", "verified")["id"], id);
 }
@@ -222,7 +243,10 @@ fn mentioned_files_reach_the_model_and_no_secret_reaches_either_side() {
     editor.confirm_both();
     editor.ends("end_turn", "verified");
     let request = model.requests()[0].text();
-    assert!(request.contains("fix calc.py and my settings.py") && request.contains("RETRIES = 1"), "{request}");
+    assert!(
+        request.contains("fix calc.py and my settings.py") && request.contains("RETRIES = 1"),
+        "{request}"
+    );
     assert!(model.requests().iter().all(|request| !request.body.contains(&token)));
     let shown = json!(editor.client.updates).to_string();
     assert!(shown.contains("RETRIES = 2") && !shown.contains(&token), "{shown}");

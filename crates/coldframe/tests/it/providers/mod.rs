@@ -24,7 +24,9 @@ fn a_task_passes_both_gates_and_is_verified_over_every_wire() {
 
         let requests = model.requests();
         assert_eq!(requests.len(), 6, "{wire:?}");
-        assert!(requests.iter().all(|request| request.wire() == Some(wire) && !request.body.contains("made-up")));
+        assert!(
+            requests.iter().all(|request| request.wire() == Some(wire) && !request.body.contains("made-up"))
+        );
         assert_eq!(result["spent"]["usage"]["output"], 6 * Answer::OUTPUT_TOKENS, "{wire:?}");
         let results = tool_results(&model);
         assert!(results[0].contains("a - b") && results[1].contains("PATH="), "{wire:?}: {results:#?}");
