@@ -6,5 +6,5 @@ mod gates;
 mod interactive;
 mod long;
 mod published;
-mod routing;
+pub mod routing;
 pub mod support;
