@@ -2,6 +2,7 @@
 
 mod floor;
 mod policy;
+mod task;
 
 use coldframe_floor::refusal::{Reader, Refusal, Token};
 use coldframe_testkit::{Finished, Run, World};
@@ -11,11 +12,10 @@ const AWKWARD: &str = "it's \"a\" $(touch ran)\n`touch ran` b";
 
 /// Declares the tests through an exhaustive match, so that a token without one does not compile.
 macro_rules! scenarios {
-    ($($test:ident: $token:ident => $scenario:path,)* ; $($pending:ident)*) => {
+    ($($test:ident: $token:ident => $scenario:path,)*) => {
         fn scenario(token: Token) -> fn(&World) {
             match token {
                 $(Token::$token => $scenario,)*
-                $(Token::$pending)|* => unreachable!("a task emits {token}, and tasks have no scenario yet"),
             }
         }
 
@@ -41,7 +41,15 @@ scenarios! {
     widen_gated: WidenGated => policy::widen_gated,
     floor_frozen: FloorFrozen => policy::floor_frozen,
     input_too_large: InputTooLarge => policy::input_too_large,
-    ; BlockedByHigherPriority RedMissing RedPasses StillRed CheckFailed OracleChanged Omission DoomLoop BudgetSpent
+    blocked: BlockedByHigherPriority => task::blocked,
+    red_missing: RedMissing => task::red_missing,
+    red_passes: RedPasses => task::red_passes,
+    still_red: StillRed => task::still_red,
+    check_failed: CheckFailed => task::check_failed,
+    oracle_changed: OracleChanged => task::oracle_changed,
+    omission: Omission => task::omission,
+    doom_loop: DoomLoop => task::doom_loop,
+    budget_spent: BudgetSpent => task::budget_spent,
 }
 
 /// `sh -c script` in a jail, with [`AWKWARD`] as `$1`.
