@@ -8,7 +8,6 @@ use std::collections::HashMap;
 use std::io::{self, BufRead, BufReader, Read, Write};
 use std::os::unix::net::{UnixListener, UnixStream};
 use std::path::Path;
-use std::sync::atomic::{AtomicUsize, Ordering};
 use std::sync::{Arc, Mutex, PoisonError, RwLock};
 use std::thread;
 use std::time::Duration;
@@ -67,16 +66,16 @@ impl Drop for Control {
 }
 
 fn accept(listener: &UnixListener, handlers: &Arc<Handlers>) {
-    let busy = Arc::new(AtomicUsize::new(0));
+    // Each call in progress holds a clone.
+    let busy = Arc::new(());
     while let Ok((stream, _)) = listener.accept() {
-        if busy.load(Ordering::Relaxed) >= MOST_AT_ONCE {
+        if Arc::strong_count(&busy) > MOST_AT_ONCE {
             continue;
         }
         let (handlers, busy) = (handlers.clone(), busy.clone());
         let _ = thread::Builder::new().spawn(move || {
-            busy.fetch_add(1, Ordering::Relaxed);
             let _hung_up = answer(&stream, &handlers);
-            busy.fetch_sub(1, Ordering::Relaxed);
+            drop(busy);
         });
     }
 }

@@ -55,12 +55,13 @@ fn a_request_reaches_the_operator_and_grants_nothing() {
 #[test]
 fn a_new_host_is_asked_about_once() {
     coldframe_testkit::loopback_only(|| {
+        let outer = world();
+        // The name resolves here, and to an address that the relay never dials.
+        let hosts = outer.write(outer.sibling().join("hosts"), "127.0.0.1 new.example\n");
+        std::process::Command::new("mount").arg("--bind").arg(hosts).arg("/etc/hosts").succeeds();
         for (answer, refused, kept) in [("n", true, 0), ("t", false, 0), ("a", false, 1)] {
             let world = world();
             let script = "curl -s http://new.example/; curl -s http://new.example/; true";
-            // The name resolves here, and to an address that the relay never dials.
-            let hosts = world.write(world.sibling().join("hosts"), "127.0.0.1 new.example\n");
-            std::process::Command::new("mount").arg("--bind").arg(hosts).arg("/etc/hosts").succeeds();
             let mut terminal = Pty::spawn(&world.coldframe(["exec", "--", "sh", "-c", script]));
             terminal.wait_for("Allow connections to new.example?");
             terminal.send_line(answer);
