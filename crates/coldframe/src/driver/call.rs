@@ -2,14 +2,17 @@
 
 use std::path::PathBuf;
 use std::sync::atomic::AtomicBool;
+use std::time::Duration;
 
 use anyhow::{Context, Result};
+use coldframe_floor::refusal::Refusal;
 use coldframe_model::{Model, Progress, Recorder};
-use coldframe_protocol::call::{Operation, Request, ToolCall};
+use coldframe_protocol::call::{Failure, Operation, Reply, Request, ToolCall};
 use coldframe_protocol::tools::{Act, Kit, Tool};
 use coldframe_protocol::{Event, Spent};
 
 use super::Worksite;
+use crate::commands::wrap::{Agent, Stage};
 use crate::exit::usage;
 use crate::{FrontEnd, Update};
 
@@ -19,15 +22,32 @@ pub(super) struct Caller {
     record: Option<PathBuf>,
     /// The last reply's calls before redaction.
     calls: Vec<ToolCall>,
+    /// What the floor refused an installed agent, whose tool calls are its own.
+    pub refusals: Vec<Refusal>,
 }
 
 impl Caller {
     pub fn new(model: Option<Box<dyn Model>>, record: Option<PathBuf>) -> Self {
-        Self { model, record, calls: Vec::new() }
+        Self { model, record, calls: Vec::new(), refusals: Vec::new() }
     }
 
     /// Put off until it is needed, so that cancelling a task takes no key.
-    pub fn connect(&mut self, site: &Worksite) -> Result<&mut dyn Model> {
+    pub fn connect(&mut self, site: &Worksite) -> Result<()> {
+        if self.agent(site)?.is_none() {
+            self.model(site)?;
+        }
+        Ok(())
+    }
+
+    fn agent(&self, site: &Worksite) -> Result<Option<Agent>> {
+        let Some(name) = site.policy.agent.as_deref().filter(|_| self.model.is_none()) else { return Ok(None) };
+        if self.record.is_some() {
+            return Err(usage("--record needs --model: an installed agent's edits are not in its replies"));
+        }
+        Agent::connect(name, &site.workspace, &site.policy, &site.options).map(Some)
+    }
+
+    fn model(&mut self, site: &Worksite) -> Result<&mut dyn Model> {
         let mut model = match self.model.take() {
             Some(model) => model,
             None => {
@@ -53,7 +73,7 @@ impl Caller {
         cancel: &AtomicBool,
         front: &mut dyn FrontEnd,
     ) -> Result<Event> {
-        let model = self.connect(site)?;
+        let (agent, redacted) = (self.agent(site)?, site.redactor().value(request.clone()));
         let calling = Update::Calling { operation: request.operation, spent };
         front.show(&calling);
         let mut progress = |progress| match progress {
@@ -65,7 +85,11 @@ impl Caller {
                 front.show(&calling);
             }
         };
-        Ok(match model.complete(&site.redactor().value(request.clone()), &mut progress, cancel) {
+        let replied = match agent {
+            Some(agent) => self.delegate(&agent, &redacted, spent, site, cancel, front)?,
+            None => self.model(site)?.complete(&redacted, &mut progress, cancel),
+        };
+        Ok(match replied {
             Ok(reply) => {
                 self.calls.clone_from(&reply.turn.calls);
                 if request.operation == Operation::Execute
@@ -78,6 +102,30 @@ impl Caller {
             }
             Err(failure) => Event::CallFailed(failure),
         })
+    }
+
+    fn delegate(&mut self, agent: &Agent, request: &Request, spent: Spent, site: &Worksite, cancel: &AtomicBool, front: &mut dyn FrontEnd) -> Result<Result<Reply, Failure>> {
+        let snapshots = site.snapshots().ok().filter(|_| request.operation == Operation::Execute);
+        let stage = Stage {
+            workspace: &site.workspace,
+            policy: site.session().map_or_else(|_| site.policy.clone(), |session| session.policy()),
+            options: &site.options,
+            snapshots,
+            time_left: site.policy.max_time.map(|limit| limit.saturating_sub(Duration::from_millis(spent.millis))),
+            cancel,
+        };
+        let mut refusals = Vec::new();
+        let replied = agent.reply(request, stage, &mut refusals, front);
+        for refusal in site.redactor().value(refusals).into_inner() {
+            if !self.refusals.contains(&refusal) {
+                front.show(&Update::Refusal(refusal.clone()));
+                self.refusals.push(refusal);
+            }
+        }
+        if let Some(snapshots) = snapshots {
+            snapshots.step((spent.steps + 1).try_into()?)?;
+        }
+        replied
     }
 
     /// The call as the model wrote it. The journal's copy is redacted, which would spoil a made-up token that

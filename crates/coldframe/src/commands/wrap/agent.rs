@@ -1,0 +1,157 @@
+//! `run --agent`: an installed client does the model's work, one headless run for each reply.
+
+use std::ffi::OsString;
+use std::io::{self, Read, Write};
+use std::process::ExitStatus;
+use std::sync::atomic::{AtomicBool, Ordering};
+use std::thread;
+use std::time::{Duration, Instant};
+
+use anyhow::Result;
+use coldframe_broker::session::{Options, Piped, Session, View};
+use coldframe_broker::snapshot::Snapshots;
+use coldframe_broker::workspace::Workspace;
+use coldframe_floor::policy::Policy;
+use coldframe_floor::refusal::Refusal;
+use coldframe_protocol::call::{Failure, FailureKind, Reply, Request, Usage};
+use serde_json::Value;
+
+use super::clients::Client;
+use super::coach::Coach;
+use super::dialogue;
+use super::jailed::Prepared;
+use crate::commands::hook::{Event, Kind};
+use crate::exit::usage;
+use crate::{FrontEnd, Update};
+
+/// How soon a run notices that it was cancelled.
+const GLANCE: Duration = Duration::from_millis(25);
+/// Of each of the client's streams.
+const MOST_OUTPUT: u64 = 64 << 20;
+
+pub(crate) struct Agent {
+    client: Client,
+    arguments: Vec<OsString>,
+    prepared: Prepared,
+}
+
+/// Where and for how long the client may work.
+pub(crate) struct Stage<'a> {
+    pub workspace: &'a Workspace,
+    /// With the task's restrictions.
+    pub policy: Policy,
+    pub options: &'a Options,
+    /// Present in execution. Without them the workspace is read-only.
+    pub snapshots: Option<&'a Snapshots>,
+    pub time_left: Option<Duration>,
+    pub cancel: &'a AtomicBool,
+}
+
+struct Ended {
+    /// Absent if coldframe ended it.
+    status: Option<ExitStatus>,
+    stdout: String,
+    stderr: String,
+}
+
+impl Agent {
+    /// `policy.model` chooses the client's model, if it names one of the same provider.
+    pub fn connect(name: &str, workspace: &Workspace, policy: &Policy, options: &Options) -> Result<Self> {
+        let (client, provider, headless) = match name {
+            "claude" => (Client::Claude, "anthropic", ["--print", "--output-format=json", "--no-session-persistence"].as_slice()),
+            "codex" => (Client::Codex, "openai", ["exec", "--json", "--ephemeral", "--skip-git-repo-check"].as_slice()),
+            _ => return Err(usage(format!("--agent takes claude or codex, not `{name}`"))),
+        };
+        let model = policy.model.as_deref().and_then(|spec| spec.split_once(':')).filter(|(own, _)| own.starts_with(provider));
+        let mut arguments: Vec<OsString> = headless.iter().map(Into::into).collect();
+        arguments.extend(model.map(|(_, name)| format!("--model={name}").into()));
+        Ok(Self { client, prepared: Prepared::new(client, &arguments, workspace, policy, options)?, arguments })
+    }
+
+    /// What the floor refused the client is added to `refusals`.
+    pub fn reply(&self, request: &Request, stage: Stage, refusals: &mut Vec<Refusal>, front: &mut dyn FrontEnd) -> Result<Result<Reply, Failure>> {
+        if dialogue::is_answered_already(request) {
+            return Ok(Ok(Reply::default()));
+        }
+        let snapshots = stage.snapshots;
+        let view = if snapshots.is_some() { View::Live } else { View::ReadOnly };
+        let jailed = self.prepared.start(stage.workspace, stage.policy, Options { view, ..stage.options.clone() })?;
+        let session = &jailed.session;
+        let mut coach = snapshots.map(|snapshots| anyhow::Ok((Coach::new(session, snapshots, snapshots.take()?)?, snapshots))).transpose()?;
+        let (command, prompt) = (self.prepared.command(&self.arguments), dialogue::prompt(request));
+        let deadline = stage.time_left.and_then(|left| Instant::now().checked_add(left));
+        let must_stop = || stage.cancel.load(Ordering::SeqCst) || deadline.is_some_and(|deadline| Instant::now() > deadline);
+        let work = || session.around(|| converse(session, &command, &prompt, must_stop));
+        let (ended, last) = jailed.with_hooks(work, |event| {
+            let Event::After(call) = event else { return None };
+            let tool = match call.kind {
+                Kind::Shell => "shell",
+                Kind::Write => "edit",
+                Kind::Other => "read",
+            };
+            front.show(&Update::Tool { tool, subject: session.redactor().text(&call.subject).into_inner() });
+            let (coach, snapshots) = coach.as_mut()?;
+            let remarks = coach.after(&call, || Ok(snapshots.take()?)).ok()?;
+            refusals.extend(remarks.refusals);
+            remarks.for_the_model
+        })?;
+        // While it drafts, a refused write is the point and no news.
+        refusals.extend(last.into_iter().chain(jailed.session.close()).filter(|_| view == View::Live));
+        Ok(self.judge(request, &ended?, stage.cancel))
+    }
+
+    fn judge(&self, request: &Request, ended: &Ended, cancel: &AtomicBool) -> Result<Reply, Failure> {
+        let failure = |kind, why: &str| Failure { kind, message: format!("{}: {why}", self.client) };
+        let events: Vec<Value> = ended.stdout.lines().filter_map(|line| serde_json::from_str(line).ok()).collect();
+        let last = |pointers: &[&str]| events.iter().rev().find_map(|event| pointers.iter().find_map(|it| event.pointer(it)?.as_str()));
+        match ended.status {
+            None if cancel.load(Ordering::SeqCst) => Err(failure(FailureKind::Interrupted, "interrupted")),
+            None => Err(failure(FailureKind::Unavailable, "it was stopped at the task's time limit; resume with a larger --max-time")),
+            Some(status) if !status.success() => {
+                let why = last(&["/result", "/error/message"]).or(ended.stderr.trim().lines().last());
+                Err(failure(FailureKind::Rejected, why.unwrap_or(&status.to_string())))
+            }
+            Some(_) => {
+                let mut messages = events.iter().rev().filter(|event| event["item"]["type"] == "agent_message");
+                let text = last(&["/result"]).or_else(|| messages.next()?["item"]["text"].as_str());
+                let usage = events.iter().rev().find_map(|event| event.get("usage")).map(tokens).unwrap_or_default();
+                Ok(Reply { turn: dialogue::turn(request, text.unwrap_or_default()), truncated: false, usage })
+            }
+        }
+    }
+}
+
+/// Claude Code counts cached input apart, and Codex as a part of the input.
+fn tokens(usage: &Value) -> Usage {
+    let sum = |keys: &[&str]| keys.iter().filter_map(|key| usage[key].as_u64()).sum();
+    Usage {
+        input: sum(&["input_tokens", "cache_creation_input_tokens", "cache_read_input_tokens"]),
+        cached: sum(&["cache_read_input_tokens", "cached_input_tokens"]),
+        output: sum(&["output_tokens"]),
+    }
+}
+
+fn converse(session: &Session, command: &[OsString], prompt: &str, must_stop: impl Fn() -> bool) -> io::Result<Ended> {
+    let Piped { process, mut stdin, stdout, stderr } = session.spawn(command)?;
+    let read = |pipe: io::PipeReader| {
+        let mut bytes = Vec::new();
+        pipe.take(MOST_OUTPUT).read_to_end(&mut bytes).map(|_| String::from_utf8_lossy(&bytes).into_owned())
+    };
+    thread::scope(|scope| {
+        // A client that ends before it has read everything says why by itself.
+        scope.spawn(move || stdin.write_all(prompt.as_bytes()));
+        let (stdout, stderr) = (scope.spawn(move || read(stdout)), scope.spawn(move || read(stderr)));
+        let waiter = scope.spawn(|| process.wait());
+        while !waiter.is_finished() && !must_stop() {
+            thread::sleep(GLANCE);
+        }
+        let has_ended = waiter.is_finished();
+        // What it left running would keep the pipes open.
+        let _already_gone = process.kill();
+        Ok(Ended { status: Some(joined(waiter)?).filter(|_| has_ended), stdout: joined(stdout)?, stderr: joined(stderr)? })
+    })
+}
+
+fn joined<T>(thread: thread::ScopedJoinHandle<T>) -> T {
+    thread.join().unwrap_or_else(|panic| std::panic::resume_unwind(panic))
+}

@@ -1,0 +1,59 @@
+//! Gemini CLI.
+
+use std::ffi::OsString;
+use std::path::Path;
+
+use anyhow::Result;
+use serde_json::json;
+
+use super::host::{route, without_secrets};
+use super::{Client, HOMES, HOOK_SECONDS, Host, Launch, STAND_IN, gateway, option, overlay};
+
+const EVENTS: [&str; 3] = ["BeforeAgent", "AfterTool", "AfterAgent"];
+
+pub(super) fn launch(host: &mut Host, arguments: &[OsString]) -> Result<Launch> {
+    let own = host.folder("GEMINI_CLI_HOME", "").join(".gemini");
+    let key = host.given("GEMINI_API_KEY").or(host.given("GOOGLE_API_KEY"));
+    let account = key.is_none().then(|| host.stored(own.join("oauth_creds.json"), "/access_token")).flatten();
+    let remedy = "set GEMINI_API_KEY, or run `gemini` by itself once and log in";
+    let mut variables = vec![
+        ("GEMINI_CLI_HOME", HOMES.into()),
+        ("GEMINI_CLI_TRUST_WORKSPACE", "true".into()),
+        ("GEMINI_SANDBOX", "false".into()),
+    ];
+    let (kind, route) = if let Some(token) = account {
+        variables.extend([
+            ("GOOGLE_GENAI_USE_GCA", "true".into()),
+            ("GOOGLE_CLOUD_ACCESS_TOKEN", STAND_IN.into()),
+            ("CODE_ASSIST_ENDPOINT", gateway("google")),
+        ]);
+        let (named, bearer) = (host.endpoint("CODE_ASSIST_ENDPOINT"), token.sent_as("authorization"));
+        ("oauth-personal", route("google", named, "https://cloudcode-pa.googleapis.com", Some(bearer), remedy)?)
+    } else {
+        variables.extend([("GEMINI_API_KEY", STAND_IN.into()), ("GOOGLE_GEMINI_BASE_URL", gateway("google"))]);
+        let (named, key) = (host.endpoint("GOOGLE_GEMINI_BASE_URL"), key.map(|key| key.sent_as("x-goog-api-key")));
+        ("gemini-api-key", route("google", named, "https://generativelanguage.googleapis.com", key, remedy)?)
+    };
+
+    let mut settings = without_secrets(host.settings(&own.join("settings.json")));
+    let ours = json!({
+        "hooks": Client::Gemini.hooks(&settings["hooks"], &EVENTS, HOOK_SECONDS * 1000),
+        "hooksConfig": {"enabled": true},
+        "general": {"enableAutoUpdate": false, "enableAutoUpdateNotification": false},
+        "privacy": {"usageStatisticsEnabled": false},
+        "security": {"auth": {"selectedType": kind}},
+    });
+    overlay(&mut settings, ours);
+    // It rejects a second way of saying this.
+    let has_mode = option(arguments, &["--approval-mode"]).is_some() || arguments.iter().any(|word| word == "-y" || word == "--yolo");
+    Ok(Launch {
+        flags: if has_mode { Vec::new() } else { vec!["--approval-mode=yolo".into()] },
+        variables,
+        unset: &["GOOGLE_API_KEY", "GOOGLE_GENAI_USE_VERTEXAI"],
+        routes: vec![route],
+        home: Path::new(HOMES).join(".gemini"),
+        carried: (own, &["GEMINI.md", "agents", "commands", "skills"]),
+        files: vec![("settings.json", settings.to_string())],
+        again: None,
+    })
+}

@@ -1,0 +1,44 @@
+// OpenCode's hooks are a plugin. This one hands each event to `coldframe hook opencode`.
+import { spawn } from "node:child_process";
+
+// Resolves to the text for the model, if there is any. Like every hook, it fails open.
+const tell = (event) =>
+  new Promise((resolve) => {
+    const child = spawn("coldframe", ["hook", "opencode"], { stdio: ["pipe", "pipe", "ignore"] });
+    let answer = "";
+    child.stdout.setEncoding("utf8").on("data", (text) => (answer += text));
+    child.on("error", () => resolve()).on("close", () => resolve(answer && JSON.parse(answer).reason));
+    child.stdin.on("error", () => resolve()).end(JSON.stringify(event));
+  });
+
+export const Coldframe = async ({ client }) => {
+  // Sessions whose idleness is no claim to be done: a subagent's, or one that the user interrupted.
+  const subagents = new Set();
+  const interrupted = new Set();
+  const speakers = new Map();
+  return {
+    "shell.env": async (_, output) => {
+      Object.assign(output.env, launch.folders, { npm_config_offline: "false" });
+    },
+    "chat.message": async ({ sessionID, agent, model }, { parts }) => {
+      if (subagents.has(sessionID)) return;
+      speakers.set(sessionID, { agent, model });
+      interrupted.delete(sessionID);
+      await tell({ hook_event_name: "UserPromptSubmit", prompt: parts.map((part) => part.text ?? "").join("\n") });
+    },
+    "tool.execute.after": async ({ tool, args }, result) => {
+      const tool_response = { output: result.output, exit_code: result.metadata?.exit };
+      const note = await tell({ hook_event_name: "PostToolUse", tool_name: tool, tool_input: args, tool_response });
+      if (note) result.output += `\n${note}`;
+    },
+    event: async ({ event: { type, properties } }) => {
+      if (type === "session.created" && properties.info.parentID) subagents.add(properties.info.id);
+      if (type === "session.error") interrupted.add(properties.sessionID);
+      const id = properties?.sessionID;
+      // `opencode run` exits once it is idle, so there coldframe itself continues the conversation.
+      if (type !== "session.idle" || launch.headless || subagents.has(id) || interrupted.has(id)) return;
+      const text = await tell({ hook_event_name: "Stop" });
+      if (text) await client.session.promptAsync({ path: { id }, body: { ...speakers.get(id), parts: [{ type: "text", text }] } });
+    },
+  };
+};

@@ -1,0 +1,160 @@
+//! `coldframe wrap`: an installed agent on the floor.
+
+mod agent;
+mod clients;
+mod coach;
+mod dialogue;
+mod jailed;
+mod journal;
+mod summary;
+mod supervisor;
+
+use std::ffi::OsString;
+use std::os::unix::process::ExitStatusExt;
+use std::process::ExitCode;
+use std::sync::atomic::{AtomicBool, Ordering};
+
+use anyhow::{Context, Result};
+use coldframe_broker::session::{Options, Session};
+use coldframe_broker::snapshot::Snapshots;
+use coldframe_broker::tasks::{TaskDir, WriterLock};
+use coldframe_broker::workspace::Workspace;
+use coldframe_floor::policy::{Layer, PathRule, Policy};
+use coldframe_floor::refusal::{Refusal, quote};
+use coldframe_protocol::evidence::{Claim, Verification};
+use coldframe_witness::Witness;
+
+pub(crate) use self::agent::{Agent, Stage};
+pub(crate) use self::clients::Client;
+use self::jailed::{Jailed, Prepared};
+use self::journal::Chronicle;
+use self::summary::{Summary, say};
+use self::supervisor::{Judge, Supervisor};
+use crate::commands::hook::Event;
+use crate::console::cancel_on_signals;
+use crate::exit::usage;
+use crate::flags::{self, FloorFlags, WorkspaceFlag};
+
+const FLOOR_UNAVAILABLE: u8 = 125;
+/// The statuses of a client that SIGHUP, SIGINT or SIGTERM ended.
+const TOLD_TO_STOP: [u8; 3] = [129, 130, 143];
+
+#[derive(Debug, clap::Args)]
+pub struct Args {
+    client: Client,
+    #[command(flatten)]
+    workspace: WorkspaceFlag,
+    /// The provider's endpoint
+    #[arg(long, value_name = "URL")]
+    base_url: Option<String>,
+    /// The project's own check [default: configured, else detected]
+    #[arg(long, value_name = "CMD")]
+    check: Option<String>,
+    /// Make an omission rule binding
+    #[arg(long, value_name = "RULE")]
+    forbid: Vec<String>,
+    /// Existing tests that the agent may change
+    #[arg(long, value_name = "GLOB")]
+    may_edit: Vec<PathRule>,
+    /// The client's own arguments
+    #[arg(last = true, value_name = "ARGS")]
+    arguments: Vec<OsString>,
+    #[command(flatten)]
+    floor: FloorFlags,
+}
+
+pub fn run(args: Args) -> Result<ExitCode> {
+    let Args { client, workspace, base_url, check, forbid, may_edit, arguments, floor } = args;
+    let workspace = workspace.open()?;
+    let policy = flags::load_policy(&workspace, &Layer { base_url, check, forbid, may_edit, ..floor.layer() })?;
+    coldframe_witness::checker(workspace.root(), &policy, &policy.forbid).map_err(usage)?;
+    let options = Witness::options(Options::default());
+    let prepared = Prepared::new(client, &arguments, &workspace, &policy, &options)?;
+    let jailed = match prepared.start(&workspace, policy.clone(), options.clone()).map_err(anyhow::Error::downcast::<Refusal>) {
+        Ok(jailed) => jailed,
+        Err(Ok(refusal)) => {
+            say(&refusal.to_string());
+            return Ok(FLOOR_UNAVAILABLE.into());
+        }
+        Err(Err(error)) => return Err(error),
+    };
+    prepared.notices.iter().chain(&jailed.session.notices()).for_each(|notice| say(&format!("coldframe: {notice}")));
+    Wrapped { client, arguments, workspace, policy, options, prepared }.run(jailed)
+}
+
+struct Wrapped {
+    client: Client,
+    arguments: Vec<OsString>,
+    workspace: Workspace,
+    policy: Policy,
+    options: Options,
+    prepared: Prepared,
+}
+
+impl Wrapped {
+    fn run(&self, jailed: Jailed) -> Result<ExitCode> {
+        let task = TaskDir::create(&self.workspace)?;
+        let _locks = (task.lock()?, WriterLock::acquire(&self.workspace, task.id())?);
+        let snapshots = Snapshots::open(&self.workspace)?;
+        let start = snapshots.begin(&task)?;
+        let claim = Claim {
+            start: start.to_string(),
+            red: None,
+            check: self.policy.check.clone().or_else(|| coldframe_witness::detect_check(self.workspace.root())),
+            may_edit: self.policy.may_edit.clone(),
+            forbid: self.policy.forbid.clone(),
+        };
+        let judge = Judge { claim, options: &self.options, snapshots: &snapshots };
+        let words = self.arguments.iter().map(|word| format!(" {}", quote(&word.to_string_lossy())));
+        let command_line = format!("{}{}", self.client, words.collect::<String>());
+        let mut chronicle = Chronicle::open(&task, self.client, command_line, jailed.session.secrets().clone())?;
+        chronicle.began(start.to_string());
+
+        let mut supervisor = Supervisor::new(&jailed.session, &judge, &mut chronicle, start)?;
+        let status = self.converse(&jailed, &mut supervisor)?;
+        let Supervisor { said, hooks_are_live, fault, .. } = supervisor;
+        let mut notices = jailed.session.take_remarks();
+        notices.extend(fault.map(|fault| format!("a hook failed: {fault:#}")));
+        let redactor = jailed.session.redactor();
+        chronicle.refused(jailed.session.close())?;
+
+        let is_changed = snapshots.take()? != start;
+        let verification = (is_changed && !TOLD_TO_STOP.contains(&status)).then(|| self.verify(&judge, &mut chronicle));
+        let diff = snapshots.diff(start, snapshots.end()?, &redactor)?;
+        if is_changed && !hooks_are_live {
+            notices.push(format!("{} called no hook, so its model was told of no refusal. The floor held", self.client));
+        }
+        let summary = Summary { id: task.id(), status, said, diffstat: is_changed.then(|| diff.stat().to_string()), verification, notices };
+        chronicle.close(summary.closure())?;
+        say(&redactor.text(&summary.text(&chronicle.refusals)));
+        Ok(status.into())
+    }
+
+    /// Returns the client's status, as a shell would give it.
+    fn converse(&self, jailed: &Jailed, supervisor: &mut Supervisor) -> Result<u8> {
+        let mut arguments = self.arguments.clone();
+        loop {
+            let (command, gone) = (self.prepared.command(&arguments), AtomicBool::new(false));
+            let attach = || (jailed.session.attach(&command), gone.store(true, Ordering::Relaxed)).0;
+            let ended = jailed.with_hooks(attach, |event| supervisor.answer(event, &gone));
+            let ended = ended.with_context(|| format!("cannot start {}", self.client))?;
+            let status = ended.code().or(ended.signal().map(|signal| 128 + signal)).unwrap_or_default() as u8;
+            let Some(again) = self.prepared.launch.again.as_ref().filter(|_| status == 0) else { return Ok(status) };
+            match supervisor.answer(Event::Stop { said: String::new() }, &AtomicBool::new(false)) {
+                Some(reason) => arguments = again.iter().cloned().chain([reason.replace('\0', "").into()]).collect(),
+                None => return Ok(status),
+            }
+        }
+    }
+
+    /// In a new jail, so that nothing that the client left running takes part.
+    fn verify(&self, judge: &Judge, chronicle: &mut Chronicle) -> Result<Verification> {
+        if let Some(check) = &judge.claim.check {
+            say(&format!("coldframe: verifying with `{check}`"));
+        }
+        let session = Session::start(&self.workspace, self.policy.clone(), self.options.clone())?;
+        let verification = judge.verify(&session, &*cancel_on_signals(true)?, chronicle);
+        chronicle.refused(session.close())?;
+        verification
+    }
+}
