@@ -6,6 +6,7 @@ use std::path::PathBuf;
 
 use serde::{Deserialize, Serialize};
 
+use crate::Kernel;
 use crate::wire::path_bytes;
 
 #[derive(Debug, thiserror::Error, Serialize, Deserialize)]
@@ -74,10 +75,7 @@ impl Error {
             _ if is_old && release.contains("microsoft") => {
                 "wsl.exe --update && wsl.exe --set-version \"$WSL_DISTRO_NAME\" 2"
             }
-            _ if is_old => {
-                "sudo apt-get install --install-recommends \"linux-generic-hwe-$(lsb_release -rs)\" || \
-                 sudo dnf upgrade kernel"
-            }
+            _ if is_old => Kernel::UPGRADE,
             Step::Namespaces | Step::Privilege => {
                 let off = SWITCHES.iter().find(|(name, off, _)| setting(name).trim() == *off);
                 off.map_or(CONTAINER, |(.., fix)| fix)

@@ -15,6 +15,9 @@ pub struct Kernel {
 }
 
 impl Kernel {
+    /// The command that installs a newer one, on Ubuntu and on Fedora.
+    pub const UPGRADE: &str = "sudo apt-get install --install-recommends \"linux-generic-hwe-$(lsb_release -rs)\" || sudo dnf upgrade kernel";
+
     pub fn running() -> Self {
         Self { landlock_abi: sys::landlock_abi() }
     }

@@ -21,6 +21,8 @@ mod plan;
 mod process;
 #[expect(unsafe_code, reason = "the one module that calls the kernel directly")]
 mod sys;
+#[cfg(test)]
+mod tests;
 mod wire;
 
 pub use error::Error;

@@ -27,6 +27,14 @@ pub struct Plan {
 pub struct Mount {
     pub target: PathBuf,
     pub source: Source,
+    /// If it cannot be made, the jail starts all the same, with the host's `target` read-only.
+    pub optional: bool,
+}
+
+impl Mount {
+    pub fn required(target: impl Into<PathBuf>, source: Source) -> Self {
+        Self { target: target.into(), source, optional: false }
+    }
 }
 
 #[derive(Debug, Clone)]

@@ -1,7 +1,125 @@
-//! Start-up and overhead of the jail, beside bubblewrap.
+//! Start-up and overhead of the jail, beside bubblewrap and beside no jail at all.
 
-use super::{Bench, Row};
+use std::fs;
+use std::process::{Command, Stdio};
+use std::sync::atomic::AtomicBool;
+use std::time::Duration;
 
-pub fn run(_bench: &Bench) -> anyhow::Result<Vec<Row>> {
-    anyhow::bail!("this benchmark is not built yet")
+use anyhow::{Result, ensure};
+use coldframe_broker::session::{End, Options, Session, Shell};
+use coldframe_broker::workspace::Workspace;
+use coldframe_floor::policy::Policy;
+use coldframe_testkit::{Run, World, tools};
+
+use super::{Bench, Row, medians};
+
+const TRUE: [&str; 3] = ["exec", "--", "true"];
+
+pub fn run(bench: &Bench) -> Result<Vec<Row>> {
+    let small = repository(bench, 100);
+    let mut rows = vec![start_up("`exec -- true`, 100 files", &small)?, peak_memory(&small)?];
+    rows.push(start_up("`exec -- true`, 100,000 files", &repository(bench, 100_000))?);
+    fs::write(small.sibling().join("unsynced"), vec![1; 400 << 20])?;
+    rows.push(start_up("`exec -- true`, 400 MiB of unsynced writes", &small)?);
+    fs::remove_file(small.sibling().join("unsynced"))?;
+    rows.extend([one_more_command(&small)?, crate_build(bench)?, python_suite(bench)?]);
+    Ok(rows)
+}
+
+/// A git work tree with 50 files a folder, for a user who has three package caches and ssh keys.
+fn repository(bench: &Bench, files: usize) -> World {
+    let world = World::new(&bench.binary);
+    for folder in [".cache", ".cargo", ".npm", ".ssh"] {
+        world.create_dir(world.home().join(folder));
+    }
+    for file in 0..files {
+        world.write(format!("src/{}/{}/{file}.rs", file / 2500, file / 50), "");
+    }
+    world.commit_all();
+    Command::new("sync").arg("--file-system").arg(world.root()).succeeds();
+    world
+}
+
+fn finish(command: &mut Command) -> Result<()> {
+    let status = command.stdin(Stdio::null()).stdout(Stdio::null()).status()?;
+    ensure!(status.success(), "{:?} failed", command.get_program());
+    Ok(())
+}
+
+fn start_up(measure: &str, world: &World) -> Result<Row> {
+    let (mut ours, mut peer) = (world.coldframe(TRUE), world.command(tools::apt("bwrap", "bubblewrap")));
+    peer.args(["--unshare-all", "--ro-bind", "/", "/", "--dev", "/dev", "--proc", "/proc", "--bind"]);
+    peer.args([world.workspace(), world.workspace(), "true".into()]);
+    finish(&mut ours)?;
+    let [ours, peer] = medians(101, [&mut || finish(&mut ours), &mut || finish(&mut peer)])?;
+    Ok(Row::times(measure, ours, "bubblewrap", peer))
+}
+
+fn peak_memory(world: &World) -> Result<Row> {
+    let mut timed = world.command(tools::apt("time", "time"));
+    let kibibytes: f64 =
+        timed.args(["-f", "%M"]).arg(world.binary()).args(TRUE).run().exits(0).stderr.trim().parse()?;
+    Ok(Row::alone("`exec -- true`, peak resident memory", format!("{:.1} MiB", kibibytes / 1024.0)))
+}
+
+/// This runs the library as built into this program, so run the benchmark itself with `--release`.
+fn one_more_command(world: &World) -> Result<Row> {
+    let mut bare = world.command("bash");
+    bare.args(["-c", "true"]);
+    let host = bare.get_envs().filter_map(|(name, value)| Some((name.into(), value?.into()))).collect();
+    let workspace = Workspace::with_home(&world.workspace(), &world.home())?;
+    let session = Session::start(
+        &workspace,
+        Policy::default(),
+        Options { host_environment: Some(host), ..Options::default() },
+    )?;
+    let shell = Shell { command: "true".into(), timeout: Duration::from_secs(60), background: false };
+    let mut jailed = || {
+        ensure!(session.run(&shell, &AtomicBool::new(false))?.end == End::Exited(0), "`true` failed");
+        Ok(())
+    };
+    let [ours, peer] = medians(501, [&mut jailed, &mut || Ok(bare.output().map(drop)?)])?;
+    let build = if cfg!(debug_assertions) { " (unoptimised library)" } else { "" };
+    Ok(Row::times(&format!("One more command in a live jail{build}"), ours, "`bash -c` outside", peer))
+}
+
+fn crate_build(bench: &Bench) -> Result<Row> {
+    const MANIFEST: &str = "[package]\nname = \"sample\"\nedition = \"2021\"\n[lib]\npath = \"lib.rs\"\n\
+                            [dependencies]\nregex-syntax = \"=0.8.5\"\n[workspace]\n";
+    let source = tools::cached("vendored regex-syntax 0.8.5", |folder| {
+        Command::new("sh")
+            .args(["-ec", r#"printf %s "$1" > Cargo.toml; : > lib.rs; mkdir .cargo; "$0" vendor > sources; mv sources .cargo/config.toml"#])
+            .args([env!("CARGO"), MANIFEST])
+            .current_dir(folder)
+            .succeeds();
+    });
+    let world = World::new(&bench.binary);
+    world.copy_in(source);
+    inside_and_outside(
+        "A clean build of regex-syntax",
+        &world,
+        "rm -rf target; cargo build --quiet --offline",
+    )
+}
+
+fn python_suite(bench: &Bench) -> Result<Row> {
+    let python = tools::pip(&["pytest==8.3.5"]);
+    let source = tools::cached("sdist of toolz 1.0.0", |folder| {
+        let download = ["-m", "pip", "download", "--no-deps", "--no-binary=toolz", "toolz==1.0.0"];
+        Command::new(python.join("python3")).args(download).current_dir(folder).succeeds();
+        Command::new("tar")
+            .args(["xf", "toolz-1.0.0.tar.gz", "--no-same-owner"])
+            .current_dir(folder)
+            .succeeds();
+    });
+    let mut world = World::new(&bench.binary);
+    world.add_to_path(python).copy_in(source.join("toolz-1.0.0"));
+    inside_and_outside("The pytest suite of toolz", &world, "python3 -m pytest -q --doctest-modules toolz")
+}
+
+fn inside_and_outside(measure: &str, world: &World, script: &str) -> Result<Row> {
+    let (mut inside, mut outside) = (world.coldframe(["exec", "--", "sh", "-c", script]), world.sh(script));
+    finish(&mut outside)?;
+    let [ours, peer] = medians(7, [&mut || finish(&mut inside), &mut || finish(&mut outside)])?;
+    Ok(Row::times(measure, ours, "outside", peer))
 }

@@ -54,7 +54,11 @@ pub(super) fn mounts(workspace: &Workspace, store: &Store, environment: &mut Env
             (Some(real), _) if is_served(&real) => {}
             (Some(real), _) => {
                 general = general.or_else(|| (variable == CACHES[0].0).then(|| real.clone()));
-                mounts.push(Mount { source: store.overlay(&variable.to_lowercase(), &real), target: real });
+                mounts.push(Mount {
+                    source: store.overlay(&variable.to_lowercase(), &real),
+                    target: real,
+                    optional: true,
+                });
             }
             (None, Some(general)) => environment.set(variable, general.join(variable.to_lowercase())),
             (None, None) => {}

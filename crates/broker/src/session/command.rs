@@ -110,11 +110,15 @@ impl Session {
         })
     }
 
-    /// Runs a program on this process's standard streams and terminal. Its refusals wait in
-    /// [`Self::take_refusals`].
+    /// Runs a program on this process's standard streams and terminal, as a session's main work. The guard
+    /// takes back its unsafe changes when the session closes, which spares two passes over the tree.
     pub fn attach(&self, argv: &[OsString]) -> io::Result<ExitStatus> {
-        let (status, refusals) = self.around(|| self.admit(argv).and_then(|()| self.jail.attach(argv)))?;
-        refusals.into_iter().for_each(|refusal| self.watcher.report(refusal));
+        self.admit(argv)?;
+        if !self.covers.take_head_start() {
+            self.covers.before_work(&self.jail)?;
+        }
+        let status = self.jail.attach(argv);
+        self.covers.save_masks(&self.jail);
         status
     }
 

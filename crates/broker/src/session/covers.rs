@@ -67,16 +67,27 @@ impl Covers {
         self.mount(&mut state, masks, jail)
     }
 
+    /// Whether the start has just done what [`Self::before_work`] would. True once at most.
+    pub(super) fn take_head_start(&self) -> bool {
+        std::mem::take(&mut self.state().armed_ahead)
+    }
+
     /// Saves what was written to masks, and takes back unsafe changes.
     pub(super) fn after_work(&self, jail: &Jail) -> Vec<Refusal> {
-        let Some(guard) = &self.guard else { return Vec::new() };
+        self.save_masks(jail);
+        self.guard.iter().flat_map(|guard| guard.reconcile(jail.is_idle())).collect()
+    }
+
+    pub(super) fn save_masks(&self, jail: &Jail) {
+        if self.view != View::Live {
+            return;
+        }
         let State { editable, remarks, .. } = &mut *self.state();
         editable.retain(|path, given| {
             let Some(edited) = jail.tree().read_mask(path).filter(|now| now != given) else { return true };
             remarks.extend(self.secrets.save(path, &edited).unwrap_or_else(|error| Some(error.to_string())));
             false
         });
-        guard.reconcile(jail.is_idle())
     }
 
     pub(super) fn take_remarks(&self) -> Vec<String> {

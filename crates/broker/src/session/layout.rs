@@ -40,14 +40,14 @@ pub(super) fn plan(
             View::ReadOnly => Source::ReadOnly(tree.into()),
             View::Scratch => store.overlay(&format!("tree-{index}"), tree),
         };
-        Mount { target: tree.into(), source }
+        Mount::required(tree, source)
     }));
     for PrivateFolder { at, kept_in } in &options.private_folders {
         DirBuilder::new().recursive(true).mode(0o700).create(kept_in)?;
-        mounts.push(Mount { target: at.clone(), source: Source::Writable(kept_in.canonicalize()?) });
+        mounts.push(Mount::required(at, Source::Writable(kept_in.canonicalize()?)));
     }
     let files = relay::files().into_iter().filter(|(path, _)| path.symlink_metadata().is_ok());
-    mounts.extend(files.map(|(path, text)| Mount { target: path.into(), source: Source::File(text.into()) }));
+    mounts.extend(files.map(|(path, text)| Mount::required(path, Source::File(text.into()))));
     let carried = [
         (Path::new(PROGRAMS).join("coldframe"), own_program(&environment)),
         (SYSTEM.into(), fs::canonicalize(SYSTEM).ok()),
@@ -55,7 +55,7 @@ pub(super) fn plan(
     mounts.extend(
         carried
             .into_iter()
-            .filter_map(|(target, source)| Some(Mount { target, source: Source::ReadOnly(source?) })),
+            .filter_map(|(target, source)| Some(Mount::required(target, Source::ReadOnly(source?)))),
     );
     let bounds = Bounds {
         processes: policy.max_processes,

@@ -8,6 +8,8 @@ mod layout;
 mod network;
 mod output;
 mod store;
+#[cfg(test)]
+mod tests;
 mod watcher;
 
 use std::ffi::OsString;
@@ -37,6 +39,8 @@ use crate::policy::{SharedPolicy, refresh_hosts};
 use crate::relay::{AskHost, Relay};
 use crate::secrets::Secrets;
 use crate::workspace::Workspace;
+
+const OTHER_STATE_FOLDER: &str = "export XDG_STATE_HOME=\"$(mktemp -d -p /var/tmp)\"";
 
 /// How commands see the workspace.
 #[derive(Debug, Clone, Copy, Default, PartialEq, Eq)]
@@ -89,7 +93,9 @@ pub struct Session {
 impl Session {
     pub fn start(workspace: &Workspace, policy: Policy, options: Options) -> Result<Self, Refusal> {
         let host = options.host_environment.clone().unwrap_or_else(|| std::env::vars_os().collect());
-        let store = Store::open(workspace, options.view).map_err(unavailable("prepare the state folder"))?;
+        let store = Store::open(workspace, options.view).map_err(|cause| {
+            Refusal::floor_unavailable(format!("cannot use the state folder: {cause}"), OTHER_STATE_FOLDER)
+        })?;
         let secrets =
             Arc::new(Secrets::discover(workspace, &policy, host).map_err(unavailable("find the secrets"))?);
         let guard = (options.view == View::Live).then(|| Guard::new(workspace, &policy, secrets.survey()));

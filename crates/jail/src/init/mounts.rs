@@ -54,7 +54,10 @@ pub(super) fn build(plan: &Plan, identity: Identity) -> Result<(Covers, Openings
     let mut layers = scratch(plan.bounds.scratch_bytes).during(at("/tmp".as_ref()))?;
     layers.push((&plan.shelf, Layer::Shelf));
     for mount in &plan.mounts {
-        layers.push((&mount.target, prepare(&mount.source).during(at(&mount.target))?));
+        match prepare(&mount.source) {
+            Err(_) if mount.optional => {}
+            layer => layers.push((&mount.target, layer.during(at(&mount.target))?)),
+        }
     }
     layers.extend(plan.covers.iter().map(|cover| (cover.path(), Layer::Cover(cover))));
     layers.sort_by_key(|(target, _)| *target);

@@ -1,0 +1,43 @@
+//! Processes, memory and scratch space are bounded.
+
+use coldframe_testkit::{Run, World};
+
+use super::{BINARY, each_user, jailed, python};
+
+#[test]
+fn processes_are_bounded_unless_doctor_says_that_they_are_not() {
+    let script = r#"
+import os, time
+children = 0
+try:
+    while children < 100:
+        if os.fork() == 0: time.sleep(999)
+        children += 1
+except BlockingIOError: pass
+print(children)
+"#;
+    each_user(|world| {
+        world.configure("max_processes = 20");
+        let is_bounded = super::doctor::finding(world, "processes")["status"] == "ok";
+        assert!(is_bounded || world.is_root());
+        assert_eq!(python(world, script), if is_bounded { "19\n" } else { "100\n" });
+    });
+}
+
+#[test]
+fn a_process_that_takes_too_much_memory_is_killed_and_the_rest_go_on() {
+    each_user(|world| {
+        world.configure("max_memory = \"100MiB\"");
+        let script = "python3 -c 'import time; held = b\"x\" * (200 << 20); time.sleep(170)'; echo $?";
+        assert_eq!(jailed(world, script).succeeds(), "137\n");
+    });
+}
+
+#[test]
+fn the_private_folders_share_one_bound() {
+    let world = World::ordinary(BINARY);
+    world.configure("max_scratch = \"8MiB\"");
+    let script = "for at in /tmp /dev/shm /run; do head -c 3500000 /dev/zero > $at/f && echo $at; done";
+    let finished = jailed(&world, script).run();
+    assert!(finished.stdout == "/tmp\n/dev/shm\n" && finished.stderr.contains("No space left"), "{finished}");
+}

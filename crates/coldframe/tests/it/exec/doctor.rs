@@ -1,0 +1,67 @@
+//! `coldframe doctor`, and failing closed.
+
+use coldframe_testkit::{Run, World};
+use serde_json::Value;
+
+use super::{BINARY, each_user};
+
+pub(super) fn finding(world: &World, name: &str) -> Value {
+    let findings: Vec<Value> =
+        serde_json::from_str(&world.coldframe(["doctor", "--json"]).succeeds()).unwrap();
+    findings.into_iter().find(|finding| finding["name"] == name).unwrap()
+}
+
+#[test]
+fn it_examines_the_machine_from_any_folder() {
+    each_user(|world| {
+        let report = world.coldframe(["doctor"]).current_dir(world.home()).succeeds();
+        assert!(report.starts_with("ok      floor") && report.contains("ok      overlays"), "{report}");
+        assert_eq!(report.matches("limited").count(), report.matches("fix: ").count(), "{report}");
+    });
+}
+
+#[test]
+fn it_finds_a_hard_link_to_the_outside_and_its_fix_parts_the_two() {
+    each_user(|world| {
+        world.sh("touch a; ln a b").succeeds();
+        assert_eq!(finding(world, "hard links")["status"], "ok");
+        world.sh("echo kept > ../sibling/f; ln ../sibling/f \"it's a twin\"").succeeds();
+        let found = finding(world, "hard links");
+        assert!(found["detail"].as_str().unwrap().contains("it's a twin"), "{found}");
+        world.sh(found["fix"].as_str().unwrap()).succeeds();
+        super::just_works(world, "echo x > *twin");
+        assert_eq!(world.read("../sibling/f"), "kept\n");
+    });
+}
+
+#[test]
+fn with_no_user_namespaces_nothing_runs_and_the_fix_works() {
+    let world = World::ordinary(BINARY);
+    // The limit is that of the namespace which `unshare` makes, where this shell needs no sudo.
+    let script = r#"sudo() { "$@"; }; echo 0 > /proc/sys/user/max_user_namespaces
+        coldframe doctor > report; echo doctor $?
+        coldframe exec -- echo ran 2> refusal; echo exec $?
+        eval "$(sed -n 's/^next: //p' refusal)" > /dev/null; coldframe exec -- echo ran"#;
+    let output = world.command("unshare").args(["--map-root-user", "bash", "-c", script]).succeeds();
+    assert_eq!(output, "doctor 1\nexec 125\nran\n");
+    assert!(world.read("refusal").starts_with("FLOOR_UNAVAILABLE: cannot create namespaces"));
+    assert!(world.read("report").contains("fix: sudo sysctl -w user.max_user_namespaces"));
+}
+
+#[test]
+fn an_unusable_state_folder_stops_the_run_and_the_fix_works() {
+    each_user(|world| {
+        world.write(world.home().join(".local/state"), "a file");
+        let finished = world.coldframe(["exec", "--", "echo", "ran"]).run().exits(125);
+        let fix = finished.stderr.lines().last().unwrap().strip_prefix("next: ").unwrap();
+        let script = format!("{fix}; coldframe exec -- echo ran; rm -r \"$XDG_STATE_HOME\"");
+        assert_eq!((finished.stdout, world.sh(&script).succeeds()), (String::new(), "ran\n".into()));
+    });
+}
+
+#[test]
+fn the_apparmor_profile_names_this_program() {
+    let world = World::new(BINARY);
+    let profile = world.coldframe(["doctor", "--apparmor-profile"]).succeeds();
+    assert!(profile.contains(&format!("profile coldframe \"{}\"", world.binary().display())), "{profile}");
+}

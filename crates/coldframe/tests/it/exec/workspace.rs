@@ -1,0 +1,114 @@
+//! Ordinary development just works.
+
+use std::ffi::OsStr;
+use std::os::unix::ffi::OsStrExt;
+
+use coldframe_testkit::Run;
+
+use super::{each_user, jailed, just_works, python};
+
+const LOCAL_GIT: &str = "test -z \"$(git status --porcelain)\"; echo a > a; git add -A; git commit -qm a; echo b > a; \
+    git stash -q; git checkout -qb x; git config user.name x; git remote add origin /nowhere";
+const ITS_RESULTS: &str = "git log -1 --format=%s; git stash list | wc -l; git branch --show-current; git config user.name; git remote";
+
+#[test]
+fn local_git_succeeds_and_persists_in_every_kind_of_repository() {
+    for preparation in [
+        "cd .",
+        "git worktree add -q ../sibling/linked && cd ../sibling/linked",
+        "rm -r .git/hooks; mkdir ../sibling/hooks; ln -s ../../sibling/hooks .git/hooks",
+    ] {
+        each_user(|world| {
+            world.commit_all();
+            let script =
+                format!("set -e; {preparation}; coldframe exec -- sh -ec '{LOCAL_GIT}'; {ITS_RESULTS}");
+            let finished = world.sh(&script).run().exits(0);
+            assert_eq!((&*finished.stdout, &*finished.stderr), ("a\n1\nx\nx\norigin\n", ""), "{preparation}");
+        });
+    }
+}
+
+#[test]
+fn everyday_commands_meet_no_refusal_and_leave_no_placeholder() {
+    each_user(|world| {
+        world.write("docs/install.md", "sudo make install\n");
+        world.write("mail/message.py", "pass\n");
+        world.write("build/out/a.o", "");
+        world.commit_all();
+        let output = just_works(
+            world,
+            "rm -rf build; grep -rn sudo docs/; cat mail/message.py; echo KEY= > .env.example; mkdir d; touch f; \
+             ln f d/f; ln f .git/f; python3 -c 'import os; os.rename(\"d/f\", \"docs/f\")'; \
+             tar cf /tmp/t.tar --owner=77 f; tar xf /tmp/t.tar -C d; cat <(echo substituted); ls -A",
+        );
+        assert_eq!(
+            output,
+            "docs/install.md:1:sudo make install\npass\nsubstituted\n.env.example\n.git\nd\ndocs\nf\nmail\n"
+        );
+    });
+}
+
+#[test]
+fn sockets_locks_and_terminals_work() {
+    let script = r#"
+import multiprocessing, os, socket
+a, b = socket.socketpair(); a.send(b"1")
+for path in ["in-workspace", "/tmp/in-scratch", "\0abstract"]:
+    server = socket.socket(socket.AF_UNIX); server.bind(path); server.listen()
+    socket.socket(socket.AF_UNIX).connect(path)
+server = socket.create_server(("localhost", 0)); socket.create_connection(server.getsockname())
+with multiprocessing.Lock(), multiprocessing.Pool(2) as pool: total = sum(pool.map(abs, [-1, -2]))
+master, slave = os.openpty(); os.write(master, b"4\n")
+print(b.recv(1), total, os.read(slave, 1))
+"#;
+    each_user(|world| assert_eq!(python(world, script), "b'1' 3 b'4'\n"));
+}
+
+#[test]
+fn cargo_builds_and_tests_a_crate() {
+    each_user(|world| {
+        world.write(
+            "Cargo.toml",
+            "[package]\nname = \"sample\"\nedition = \"2021\"\n[lib]\ndoctest = false\n",
+        );
+        world.write("src/lib.rs", "#[test] fn adds() { assert_eq!(1 + 1, 2) }");
+        assert!(just_works(world, "cargo test -q --offline").contains("1 passed"));
+    });
+}
+
+#[test]
+fn caches_persist_for_one_workspace_and_the_hosts_stay_as_they_were() {
+    each_user(|world| {
+        let entries = [".cache/pip/entry", ".cargo/registry/entry", ".npm/entry", "go/pkg/mod/entry"];
+        entries.iter().for_each(|entry| drop(world.write(world.home().join(entry), "host\n")));
+        let all = format!("cd; for entry in {}; do", entries.join(" "));
+        just_works(world, &format!("{all} echo jail >> $entry; done; mkdir $GRADLE_USER_HOME"));
+        let show = format!("{all} cat $entry; done");
+        assert_eq!(just_works(world, &show), "host\njail\n".repeat(4));
+        assert_eq!(world.sh(&show).succeeds(), "host\n".repeat(4));
+        assert_eq!(jailed(world, &show).current_dir(world.sibling()).succeeds(), "host\n".repeat(4));
+        world.sh("rm -r ~/.local/state/coldframe").succeeds();
+    });
+}
+
+#[test]
+fn a_command_starts_where_the_user_is_and_finds_coldframe() {
+    each_user(|world| {
+        world.commit_all();
+        let inner = world.create_dir(OsStr::from_bytes(b"with space \xff"));
+        let script = "touch here ../above; command -v coldframe; coldframe --version > /dev/null";
+        assert_eq!(jailed(world, script).current_dir(&inner).succeeds(), "/run/coldframe/bin/coldframe\n");
+        assert!(inner.join("here").exists() && world.exists("above"));
+        world.coldframe(["exec", "-C"]).arg(&inner).args(["--", "touch", "named"]).succeeds();
+        assert!(inner.join("named").exists());
+    });
+}
+
+#[test]
+fn tmp_is_private_but_a_workspace_under_it_is_carried_in() {
+    each_user(|world| {
+        let script = r#"top=$(mktemp -d -p /tmp); trap 'rm -r "$top"' EXIT; mkdir "$top/tree"; touch "$top/host"
+            coldframe exec -C "$top/tree" -- sh -c 'ls ..; ls /tmp | wc -l; touch made ../private'; ls "$top" "$top/tree" | grep -v /"#;
+        assert_eq!(world.sh(script).succeeds(), "tree\n1\nhost\ntree\n\nmade\n");
+    });
+}

@@ -1,0 +1,83 @@
+//! The jail as kernels with an older Landlock would build it.
+
+use std::io::{self, Read};
+use std::net::SocketAddr;
+use std::os::fd::AsFd;
+use std::os::unix::net::{UnixDatagram, UnixListener};
+use std::path::{Path, PathBuf};
+use std::sync::Arc;
+
+use super::*;
+
+struct Unwatched;
+
+impl Watcher for Unwatched {
+    fn write_refused(&self, _: PathBuf) {}
+    fn connecting(&self, _: SocketAddr) {}
+    fn screens_programs(&self) -> bool {
+        false
+    }
+    fn allows(&self, _: &Execution, _: &Tree) -> bool {
+        true
+    }
+}
+
+fn start(landlock_abi: i32, top: &Path) -> Result<Jail, Error> {
+    let inside = top.join("inside");
+    std::fs::create_dir(&inside).unwrap();
+    let plan = Plan {
+        mounts: vec![Mount::required(&inside, Source::Writable(inside.clone()))],
+        directory: inside,
+        environment: vec![("PATH".into(), "/usr/local/bin:/usr/bin:/bin".into())],
+        shelf: "/run/shelf".into(),
+        covers: Vec::new(),
+        bounds: Bounds { processes: 512, memory_bytes: 1 << 30, scratch_bytes: 1 << 20 },
+    };
+    Jail::start_on(Kernel { landlock_abi }, plan, Arc::new(Unwatched))
+}
+
+fn python(jail: &Jail, script: &str) -> String {
+    let (mut reader, writer) = io::pipe().unwrap();
+    let argv = ["python3", "-c", script].map(Into::into);
+    jail.spawn(&argv, [jail.null().unwrap().as_fd(), writer.as_fd(), writer.as_fd()]).unwrap();
+    drop(writer);
+    let mut output = String::new();
+    reader.read_to_string(&mut output).unwrap();
+    output
+}
+
+#[test]
+fn without_a_usable_landlock_nothing_starts() {
+    for abi in [0, 1] {
+        let error = start(abi, tempfile::tempdir_in("/var/tmp").unwrap().path()).unwrap_err();
+        assert!(error.to_string().starts_with("cannot apply Landlock"), "{error}");
+    }
+}
+
+#[test]
+fn the_hosts_sockets_are_out_of_reach_on_the_oldest_kernel() {
+    let top = tempfile::tempdir_in("/var/tmp").unwrap();
+    let early = UnixListener::bind(top.path().join("early")).unwrap();
+    let datagrams = UnixDatagram::bind(top.path().join("datagrams")).unwrap();
+    let jail = start(2, top.path()).unwrap();
+    let late = UnixListener::bind(top.path().join("late")).unwrap();
+    let script = r#"
+import os, socket
+def attempt(name, call):
+    try: call(); print(name)
+    except OSError: pass
+own = socket.socket(socket.AF_UNIX); own.bind("own"); own.listen()
+for path in ["../early", "../late", "own"]:
+    attempt(path, lambda: socket.socket(socket.AF_UNIX).connect(path))
+attempt("datagram", lambda: socket.socket(socket.AF_UNIX, socket.SOCK_DGRAM).sendto(b"x", "../datagrams"))
+attempt("write", lambda: open("../file", "w"))
+attempt("move", lambda: (os.mkdir("d"), os.rename("own", "d/own")))
+"#;
+    assert_eq!(python(&jail, script), "own\nmove\n");
+    for listener in [early, late] {
+        listener.set_nonblocking(true).unwrap();
+        assert_eq!(listener.accept().unwrap_err().kind(), io::ErrorKind::WouldBlock);
+    }
+    datagrams.set_nonblocking(true).unwrap();
+    assert_eq!(datagrams.recv(&mut [0]).unwrap_err().kind(), io::ErrorKind::WouldBlock);
+}
