@@ -6,21 +6,23 @@ use std::io;
 use std::os::fd::{AsFd, AsRawFd, BorrowedFd, OwnedFd};
 
 use std::path::{Path, PathBuf};
-use std::sync::Arc;
+use std::sync::mpsc::{SyncSender, sync_channel};
+use std::sync::{Arc, Mutex};
 use std::thread;
 
 use rustix::fs::{Mode, OFlags};
 use rustix::io::{Errno, retry_on_intr};
 use rustix::net::{AddressFamily, SocketType};
-use rustix::process::{WaitOptions, getegid, geteuid, waitpid};
+use rustix::process::{Pid, WaitOptions, getegid, geteuid, waitpid};
 use serde::{Deserialize, Serialize};
 
+use crate::attach::Terminal;
 use crate::error::{During, Step};
 use crate::init::{self, Identity};
-use crate::observer::{Observer, Tree, is_read_only};
+use crate::observer::{Observer, Tree, is_read_only, link_to};
 use crate::process::Line;
 use crate::wire::{Channel, Confined, Privileged};
-use crate::{Cover, Error, Kernel, Plan, Process, Watcher, sys};
+use crate::{Cover, Error, Kernel, Plan, Process, Terms, Watcher, sys};
 
 /// How a running jail holds its bounds, and whether it can explain refusals.
 #[derive(Debug, Clone, Copy, Serialize, Deserialize)]
@@ -48,47 +50,69 @@ pub struct Jail {
     launcher: Arc<Line>,
     tree: Arc<Tree>,
     shelf: OwnedFd,
+    /// Present while a command is attached to the user's terminal.
+    pub(crate) terminal: Mutex<Option<Terminal>>,
     kernel: Kernel,
     enforcement: Enforcement,
 }
 
-impl Jail {
-    pub fn start(plan: Plan, watcher: Arc<dyn Watcher>) -> Result<Self, Error> {
-        Self::start_on(Kernel::running(), plan, watcher)
+/// A jail that init is still building. Nothing can run in it until [`Self::finish`].
+#[derive(Debug)]
+pub struct Frame {
+    privileged: Channel,
+    launcher: Channel,
+    kernel: Kernel,
+    init: Pid,
+    /// To the thread that observes the jail and then reaps its init.
+    hand_over: SyncSender<Observer>,
+}
+
+impl Frame {
+    /// Returns at once. It is quickest from a process that has no other thread yet.
+    pub fn raise(plan: Plan) -> Result<Self, Error> {
+        Self::raise_on(Kernel::running(), plan)
     }
 
-    pub(crate) fn start_on(kernel: Kernel, mut plan: Plan, watcher: Arc<dyn Watcher>) -> Result<Self, Error> {
-        plan.covers.extend(kernel.reachable_sockets().into_iter().map(Cover::Hidden));
-        let pins = pins(&plan.covers);
+    pub(crate) fn raise_on(kernel: Kernel, plan: Plan) -> Result<Self, Error> {
         let identity = Identity { user: geteuid(), group: getegid() };
         let (privileged, for_init) = Channel::pair().during(Step::Init)?;
         let (launcher, for_launcher) = Channel::pair().during(Step::Init)?;
         let keep = [&for_init, &for_launcher].map(|channel| channel.as_fd().as_raw_fd());
-        let init = move || init::run(&plan, kernel, identity, &for_init, &for_launcher);
-        let pid = sys::fork_init(keep, init).during(Step::Namespaces)?;
-
-        let (hand_over, handed) = std::sync::mpsc::sync_channel::<Observer>(1);
+        let run = move || init::run(&plan, kernel, identity, &for_init, &for_launcher);
+        let init = sys::fork_init(keep, run).during(Step::Namespaces)?;
+        let (hand_over, handed) = sync_channel(1);
         let attend = move || {
-            handed.into_iter().for_each(Observer::run);
-            let _ = retry_on_intr(|| waitpid(Some(pid), WaitOptions::empty()));
+            handed.into_iter().take(1).for_each(Observer::run);
+            let _ = retry_on_intr(|| waitpid(Some(init), WaitOptions::empty()));
         };
         thread::Builder::new().name("observer".into()).spawn(attend).during(Step::Init)?;
+        Ok(Self { privileged, launcher, kernel, init, hand_over })
+    }
 
+    pub fn finish(self, mut terms: Terms, watcher: Arc<dyn Watcher>) -> Result<Jail, Error> {
+        let Self { privileged, launcher, kernel, init, hand_over } = self;
+        terms.covers.extend(kernel.reachable_sockets().into_iter().map(Cover::Hidden));
+        // If init has already given up, its reason is waiting on the other channel.
+        if privileged.send(&terms, &[]).is_err() {
+            privileged.hang_up();
+        }
         let (ready, descriptors) = launcher.receive::<Result<Enforcement, Error>>().during(Step::Init)?;
         let enforcement = ready?;
         let mut descriptors = descriptors.into_iter();
-        let tree = Arc::new(Tree::new(descriptors.next().ok_or(Errno::MFILE).during(Step::Init)?));
-        let shelf = descriptors.next().ok_or(Errno::MFILE).during(Step::Init)?;
-        pins.iter().for_each(|path| tree.note_pinned(path));
-        if let Some(listener) = descriptors.next() {
+        let mut next = || descriptors.next().ok_or(Errno::MFILE).during(Step::Init);
+        let (tree, shelf) = (Arc::new(Tree::new(next()?)), next()?);
+        pins(&terms.covers).iter().for_each(|path| tree.note_pinned(path));
+        if enforcement.observed {
             hand_over
-                .send(Observer { listener, tree: tree.clone(), init: pid, watcher })
+                .send(Observer { listener: next()?, tree: tree.clone(), init, watcher })
                 .during(Step::Init)?;
         }
         let (privileged, launcher) = (Line::new(privileged), Arc::new(Line::new(launcher)));
-        Ok(Self { privileged, launcher, tree, shelf, kernel, enforcement })
+        Ok(Jail { privileged, launcher, tree, shelf, terminal: Mutex::default(), kernel, enforcement })
     }
+}
 
+impl Jail {
     pub fn enforcement(&self) -> Enforcement {
         self.enforcement
     }
@@ -133,7 +157,7 @@ impl Jail {
 
     /// A writable way to [`Plan::shelf`], for this process only.
     pub fn shelf(&self) -> PathBuf {
-        format!("/proc/self/fd/{}", self.shelf.as_raw_fd()).into()
+        link_to(&self.shelf)
     }
 
     /// An unbound socket in the jail's network.

@@ -1,6 +1,6 @@
 //! coldframe's kernel jail: namespaces, mounts, Landlock and seccomp.
 //!
-//! [`Jail::start`] forks an init process into new namespaces. Init builds the file tree that a [`Plan`]
+//! [`Frame::raise`] forks an init process into new namespaces. Init builds the file tree that a [`Plan`]
 //! describes and then serves two channels: its first thread keeps the privilege to add mounts, and a second,
 //! fully confined, starts commands and opens files. In the caller, a thread tells a [`Watcher`] which writes
 //! the kernel refuses. This crate knows no policy, secret or refusal.
@@ -26,8 +26,8 @@ mod tests;
 mod wire;
 
 pub use error::Error;
-pub use handle::{Enforcement, Jail, Limiter};
+pub use handle::{Enforcement, Frame, Jail, Limiter};
 pub use kernel::Kernel;
 pub use observer::{Execution, Tree, Watcher};
-pub use plan::{Bounds, Cover, Mount, Plan, Source};
+pub use plan::{Bounds, Cover, Mount, Plan, Source, Terms};
 pub use process::Process;

@@ -7,18 +7,25 @@ use serde::{Deserialize, Serialize};
 
 use crate::wire::path_bytes;
 
+/// The part that takes time to build.
 #[derive(Debug, Clone)]
 pub struct Plan {
-    /// Where every command starts.
-    pub directory: PathBuf,
-    /// The whole environment of every command.
-    pub environment: Vec<(OsString, OsString)>,
     /// Where commands find the folder that the caller fills through [`crate::Jail::shelf`]. They can read it and
     /// connect to its sockets.
     pub shelf: PathBuf,
     pub mounts: Vec<Mount>,
-    pub covers: Vec<Cover>,
     pub bounds: Bounds,
+}
+
+/// The part that the caller can work out while the [`Plan`] is being built.
+#[derive(Debug, Clone, Serialize, Deserialize)]
+pub struct Terms {
+    /// Where every command starts.
+    #[serde(with = "path_bytes")]
+    pub directory: PathBuf,
+    /// The whole environment of every command.
+    pub environment: Vec<(OsString, OsString)>,
+    pub covers: Vec<Cover>,
 }
 
 /// Puts something at `target`, which must exist on the host unless it is under `/tmp`, `/run`, `/dev/shm` or a

@@ -27,13 +27,13 @@ fn start(landlock_abi: i32, top: &Path) -> Result<Jail, Error> {
     std::fs::create_dir(&inside).unwrap();
     let plan = Plan {
         mounts: vec![Mount::required(&inside, Source::Writable(inside.clone()))],
-        directory: inside,
-        environment: vec![("PATH".into(), "/usr/local/bin:/usr/bin:/bin".into())],
         shelf: "/run/shelf".into(),
-        covers: Vec::new(),
+
         bounds: Bounds { processes: 512, memory_bytes: 1 << 30, scratch_bytes: 1 << 20 },
     };
-    Jail::start_on(Kernel { landlock_abi }, plan, Arc::new(Unwatched))
+    let environment = vec![("PATH".into(), "/usr/local/bin:/usr/bin:/bin".into())];
+    let terms = Terms { directory: inside, environment, covers: Vec::new() };
+    Frame::raise_on(Kernel { landlock_abi }, plan)?.finish(terms, Arc::new(Unwatched))
 }
 
 fn python(jail: &Jail, script: &str) -> String {

@@ -1,5 +1,6 @@
 //! Package caches. Commands read the host's, and write to a layer that belongs to the workspace.
 
+use std::ffi::OsString;
 use std::fs;
 use std::path::{Path, PathBuf};
 
@@ -29,10 +30,15 @@ const CACHES: [(&str, Option<&str>); 15] = [
     ("CARGO_TARGET_DIR", None),
 ];
 
-/// Each mount costs start-up time, so only a cache that exists gets one. A tool whose cache the host lacks is
-/// pointed at a folder in the general one.
-pub(super) fn mounts(workspace: &Workspace, store: &Store, environment: &mut Environment) -> Vec<Mount> {
-    let mut mounts = Vec::<Mount>::new();
+pub(super) struct Caches {
+    /// Each costs start-up time, so only a cache that exists gets one.
+    pub(super) mounts: Vec<Mount>,
+    /// These point the tools whose caches the host lacks at folders in the general one.
+    pub(super) variables: Vec<(OsString, OsString)>,
+}
+
+pub(super) fn find(workspace: &Workspace, store: &Store, environment: &Environment) -> Caches {
+    let (mut mounts, mut variables) = (Vec::<Mount>::new(), Vec::new());
     let mut general: Option<PathBuf> = None;
     for (variable, usual) in CACHES {
         let named = environment.get(variable).map(PathBuf::from);
@@ -60,9 +66,11 @@ pub(super) fn mounts(workspace: &Workspace, store: &Store, environment: &mut Env
                     optional: true,
                 });
             }
-            (None, Some(general)) => environment.set(variable, general.join(variable.to_lowercase())),
+            (None, Some(general)) => {
+                variables.push((variable.into(), general.join(variable.to_lowercase()).into()))
+            }
             (None, None) => {}
         }
     }
-    mounts
+    Caches { mounts, variables }
 }

@@ -5,7 +5,7 @@ use std::io;
 use std::path::PathBuf;
 use std::sync::{Arc, Mutex, MutexGuard, PoisonError};
 use std::thread;
-use std::time::Duration;
+use std::time::{Duration, Instant};
 
 use coldframe_floor::refusal::Refusal;
 use coldframe_jail::{Cover, Jail};
@@ -15,6 +15,8 @@ use crate::guard::Guard;
 use crate::secrets::{Mask, Secrets};
 use crate::workspace::Workspace;
 
+/// For this long, what the start found still counts as current.
+const HEAD_START: Duration = Duration::from_millis(50);
 /// A command that ends sooner never pays for the watches.
 const BEFORE_WATCHING: Duration = Duration::from_millis(100);
 /// How soon the watching thread notices that its session has gone.
@@ -33,8 +35,8 @@ struct State {
     /// The content that each writable mask was given.
     editable: BTreeMap<PathBuf, Vec<u8>>,
     remarks: Vec<String>,
-    /// The start has armed the guard for the first piece of work.
-    armed_ahead: bool,
+    /// When the start armed the guard, until the first piece of work.
+    armed_ahead: Option<Instant>,
 }
 
 impl Covers {
@@ -54,22 +56,29 @@ impl Covers {
     pub(super) fn initial(&self) -> io::Result<Vec<Cover>> {
         let (mut state, masks) = (self.state(), self.secrets.masks());
         self.guard().map_or(Ok(()), Guard::arm)?;
-        state.armed_ahead = true;
+        state.armed_ahead = Some(Instant::now());
         Ok(self.wanted(&mut state, masks, |_| None))
     }
 
     pub(super) fn before_work(&self, jail: &Jail) -> io::Result<()> {
         let mut state = self.state();
         let masks = self.secrets.masks();
-        if !std::mem::take(&mut state.armed_ahead) {
-            self.guard().map_or(Ok(()), Guard::arm)?;
-        }
+        // Until something has run, whatever changed is the user's doing.
+        let arm = if state.armed_ahead.take().is_some() { Guard::rearm } else { Guard::arm };
+        self.guard().map_or(Ok(()), arm)?;
         self.mount(&mut state, masks, jail)
     }
 
     /// Whether the start has just done what [`Self::before_work`] would. True once at most.
     pub(super) fn take_head_start(&self) -> bool {
-        std::mem::take(&mut self.state().armed_ahead)
+        self.state().armed_ahead.take_if(|armed| armed.elapsed() < HEAD_START).is_some()
+    }
+
+    /// Accepts the user's changes since the start, if nothing has run. Should that fail, they are quarantined.
+    pub(super) fn forgive_if_unused(&self) {
+        if self.state().armed_ahead.take().is_some() {
+            let _ = self.guard().map(Guard::rearm);
+        }
     }
 
     /// Saves what was written to masks, and takes back unsafe changes.

@@ -15,8 +15,12 @@ const USUAL_PATH: &str = "/usr/local/bin:/usr/bin:/bin";
 pub(super) struct Environment(BTreeMap<OsString, OsString>);
 
 impl Environment {
-    pub(super) fn new(secrets: &Secrets, directory: &Path, view: View) -> Self {
-        let mut environment = Self(secrets.environment().iter().cloned().collect());
+    pub(super) fn new(variables: &[(OsString, OsString)]) -> Self {
+        Self(variables.iter().cloned().collect())
+    }
+
+    pub(super) fn for_jail(secrets: &Secrets, directory: &Path, view: View) -> Self {
+        let mut environment = Self::new(secrets.environment());
         for (name, value) in relay::environment() {
             match value {
                 Some(value) => environment.set(name, value),
@@ -44,7 +48,7 @@ impl Environment {
         self.0.get(OsStr::new(name)).map(OsString::as_os_str).filter(|value| !value.is_empty())
     }
 
-    pub(super) fn set(&mut self, name: &str, value: impl Into<OsString>) {
+    fn set(&mut self, name: &str, value: impl Into<OsString>) {
         self.0.insert(name.into(), value.into());
     }
 

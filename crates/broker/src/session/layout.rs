@@ -12,7 +12,7 @@ use coldframe_jail::{Bounds, Jail, Mount, Plan, Source};
 
 use super::environment::Environment;
 use super::store::Store;
-use super::{Options, PrivateFolder, View, caches};
+use super::{Options, PrivateFolder, View};
 use crate::secrets::Secrets;
 use crate::workspace::Workspace;
 use crate::{control, relay};
@@ -28,12 +28,11 @@ pub(super) fn plan(
     workspace: &Workspace,
     policy: &Policy,
     options: &Options,
-    secrets: &Secrets,
+    host: &Environment,
     store: &Store,
+    caches: Vec<Mount>,
 ) -> io::Result<Plan> {
-    let directory = options.directory.clone().unwrap_or_else(|| workspace.root().into());
-    let mut environment = Environment::new(secrets, &directory, options.view);
-    let mut mounts = caches::mounts(workspace, store, &mut environment);
+    let mut mounts = caches;
     mounts.extend(trees(workspace).enumerate().map(|(index, tree)| {
         let source = match options.view {
             View::Live => Source::Writable(tree.into()),
@@ -49,7 +48,7 @@ pub(super) fn plan(
     let files = relay::files().into_iter().filter(|(path, _)| path.symlink_metadata().is_ok());
     mounts.extend(files.map(|(path, text)| Mount::required(path, Source::File(text.into()))));
     let carried = [
-        (Path::new(PROGRAMS).join("coldframe"), own_program(&environment)),
+        (Path::new(PROGRAMS).join("coldframe"), own_program(host)),
         (SYSTEM.into(), fs::canonicalize(SYSTEM).ok()),
     ];
     mounts.extend(
@@ -62,8 +61,7 @@ pub(super) fn plan(
         memory_bytes: policy.max_memory,
         scratch_bytes: policy.max_scratch,
     };
-    let environment = environment.with(&options.environment);
-    Ok(Plan { directory, environment, shelf: SHELF.into(), mounts, covers: Vec::new(), bounds })
+    Ok(Plan { shelf: SHELF.into(), mounts, bounds })
 }
 
 /// The work tree, and the outermost of its git folders if that lies elsewhere.

@@ -24,13 +24,14 @@ use std::sync::{Arc, PoisonError, RwLock};
 use coldframe_floor::policy::{Policy, Restrictions};
 use coldframe_floor::redact::Redactor;
 use coldframe_floor::refusal::Refusal;
-use coldframe_jail::Jail;
 pub use coldframe_jail::{Enforcement, Kernel, Limiter, Process};
+use coldframe_jail::{Frame, Jail, Terms};
 use rustix::fs::{Mode, OFlags};
 use rustix::io::Errno;
 
 pub use self::command::{End, Piped, Ran, Shell};
 use self::covers::Covers;
+use self::environment::Environment;
 use self::store::Store;
 use self::watcher::Watcher;
 use crate::control::Control;
@@ -96,21 +97,27 @@ impl Session {
         let store = Store::open(workspace, options.view).map_err(|cause| {
             Refusal::floor_unavailable(format!("cannot use the state folder: {cause}"), OTHER_STATE_FOLDER)
         })?;
+        let variables = Environment::new(&host);
+        let caches = caches::find(workspace, &store, &variables);
+        let plan = layout::plan(workspace, &policy, &options, &variables, &store, caches.mounts);
+        let frame = Frame::raise(plan.map_err(unavailable("plan the jail"))?).map_err(no_floor)?;
+
+        // Init builds the frame meanwhile.
         let secrets =
             Arc::new(Secrets::discover(workspace, &policy, host).map_err(unavailable("find the secrets"))?);
         let guard = (options.view == View::Live).then(|| Guard::new(workspace, &policy, secrets.survey()));
         let guard = guard.transpose().map_err(unavailable("guard the workspace"))?.map(Arc::new);
         let covers = Arc::new(Covers::new(workspace, &options, secrets.clone(), guard.clone()));
-        let mut plan = layout::plan(workspace, &policy, &options, &secrets, &store)
-            .map_err(unavailable("plan the jail"))?;
-        plan.covers = covers.initial().map_err(unavailable("guard the workspace"))?;
-
-        let directory = plan.directory.clone();
+        let directory = options.directory.unwrap_or_else(|| workspace.root().into());
+        let environment = Environment::for_jail(&secrets, &directory, options.view);
+        let terms = Terms {
+            directory: directory.clone(),
+            environment: environment.with(&[caches.variables, options.environment].concat()),
+            covers: covers.initial().map_err(unavailable("guard the workspace"))?,
+        };
         let policy = Arc::new(RwLock::new(policy));
         let watcher = Arc::new(Watcher::new(workspace, policy.clone(), guard.clone()));
-        let jail = Jail::start(plan, watcher.clone())
-            .map_err(|error| Refusal::floor_unavailable(&error, error.fix()))?;
-        let jail = Arc::new(jail);
+        let jail = Arc::new(frame.finish(terms, watcher.clone()).map_err(no_floor)?);
 
         let listener =
             layout::furnish(&jail, workspace, &secrets).map_err(unavailable("furnish the jail"))?;
@@ -123,7 +130,7 @@ impl Session {
             policy.clone(),
             secrets.clone(),
             move |refusal| reporter.report(refusal),
-            options.ask_host,
+            options.ask_host.map(|ask| network::ask_over(&jail, ask)),
         );
         let relay = Arc::new(relay.map_err(unavailable("start the relay"))?);
         watcher.tell_connections_to(&relay);
@@ -251,6 +258,8 @@ impl Session {
 
     fn shut(&self) -> Vec<Refusal> {
         self.jail.close();
+        self.relay.close();
+        self.covers.forgive_if_unused();
         self.guard.iter().flat_map(|guard| guard.close()).collect()
     }
 }
@@ -259,6 +268,10 @@ impl Drop for Session {
     fn drop(&mut self) {
         self.shut();
     }
+}
+
+fn no_floor(error: coldframe_jail::Error) -> Refusal {
+    Refusal::floor_unavailable(&error, error.fix())
 }
 
 fn unavailable<E: Display>(step: &str) -> impl FnOnce(E) -> Refusal {

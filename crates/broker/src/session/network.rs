@@ -11,7 +11,7 @@ use rustix::net::{AddressFamily, SocketType};
 
 use super::layout;
 use crate::policy::{SharedPolicy, refresh_hosts};
-use crate::relay::JailNet;
+use crate::relay::{AskHost, JailNet};
 use crate::workspace::Workspace;
 
 const BACKLOG: i32 = 1024;
@@ -34,6 +34,12 @@ impl JailNet for Net {
     fn refresh_grants(&self) {
         refresh_hosts(&self.workspace, &self.policy);
     }
+}
+
+/// An attached command has the terminal in raw mode, so the question takes it back first.
+pub(super) fn ask_over(jail: &Arc<Jail>, ask: AskHost) -> AskHost {
+    let jail = jail.clone();
+    Arc::new(move |host| jail.with_terminal(|| ask(host)))
 }
 
 pub(super) fn listen(jail: &Jail, address: SocketAddr) -> io::Result<TcpListener> {

@@ -62,7 +62,7 @@ fn a_command_gives_its_status_and_both_streams_in_order() {
         assert_eq!((ran.end, ran.output.as_str()), (End::Exited(3), "a\nb\nc\n"));
         assert_eq!(run(&session, "kill -TERM $$").end, End::Signalled(15));
         assert_eq!(output(&session, &format!("echo {} | wc -c", "x".repeat(200_000))), "200001\n");
-        assert_eq!(output(&session, "kill -KILL 1; kill -STOP 1; echo alive"), "alive\n");
+        assert_eq!(output(&session, "(kill -KILL 1; kill -STOP 1) 2> /dev/null; echo alive"), "alive\n");
     });
 }
 
@@ -190,6 +190,21 @@ fn tightening_holds_in_the_live_jail() {
         session.tighten(&Restrictions { paths: vec!["**".into()], ..Restrictions::default() }).unwrap();
         assert_eq!(refused(&session, "echo x > new"), [(Token::ProtectedPath, "new".into())]);
         assert_eq!((world.read("src/generated/a"), world.exists("new")), ("kept".into(), false));
+    });
+}
+
+#[test]
+fn what_the_user_changes_before_the_first_command_stays() {
+    as_each_user(|world| {
+        world.commit_all();
+        for (setting, runs) in [("core.pager", true), ("core.editor", false)] {
+            let session = start(world, View::Live);
+            world.git(["config", setting, "./mine"]);
+            if runs {
+                output(&session, "true");
+            }
+            assert_eq!((session.close(), world.git(["config", setting])), (vec![], "./mine\n".into()));
+        }
     });
 }
 

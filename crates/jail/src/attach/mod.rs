@@ -7,13 +7,15 @@ use std::ffi::OsString;
 use std::io::{self, Read};
 use std::os::fd::AsFd;
 use std::process::ExitStatus;
+use std::sync::{MutexGuard, PoisonError};
 
 use rustix::event::{PollFd, PollFlags, poll};
 use rustix::io::retry_on_intr;
 use rustix::process::{Signal, getpid, kill_process};
 
 use self::streams::Streams;
-use self::terminal::Terminal;
+use self::terminal::Interests;
+pub(crate) use self::terminal::Terminal;
 use crate::sys::CaughtSignals;
 use crate::{Jail, Process};
 
@@ -33,42 +35,59 @@ impl Jail {
     /// Runs a command with the caller's standard streams, terminal and signals, and waits for it.
     pub fn attach(&self, argv: &[OsString]) -> io::Result<ExitStatus> {
         let mut signals = CaughtSignals::new(&CAUGHT)?;
-        let mut terminal = Terminal::open(self.tree())?;
-        let inner_terminal = terminal.as_ref().map(Terminal::inner);
-        let (streams, inner) = Streams::connect(self.tree(), inner_terminal)?;
-        let descriptors: Vec<_> = inner.iter().map(AsFd::as_fd).chain(inner_terminal).collect();
-        let process = self.launch(argv, true, &descriptors)?;
+        let terminal = Terminal::open(self.tree())?;
+        let inner_terminal = terminal.as_ref().map(Terminal::inner).transpose()?;
+        let (streams, mut inner) = Streams::connect(self.tree(), inner_terminal.as_ref().map(AsFd::as_fd))?;
+        inner.extend(inner_terminal);
+        let process = self.launch(argv, true, &inner.iter().map(AsFd::as_fd).collect::<Vec<_>>())?;
         drop(inner);
-        streams.pump_during(|| supervise(&process, &mut signals, &mut terminal))
+        *self.terminal() = terminal;
+        let status = streams.pump_during(|| self.supervise(&process, &mut signals));
+        *self.terminal() = None;
+        status
     }
-}
 
-fn supervise(
-    process: &Process,
-    signals: &mut CaughtSignals,
-    terminal: &mut Option<Terminal>,
-) -> io::Result<ExitStatus> {
-    loop {
-        terminal.iter_mut().for_each(Terminal::follow_modes);
-        let mut ready = vec![PollFd::new(process, PollFlags::IN), PollFd::new(&*signals.pipe, PollFlags::IN)];
-        ready.extend(terminal.iter().flat_map(Terminal::interests));
-        retry_on_intr(|| poll(&mut ready, terminal.as_ref().and_then(Terminal::patience)))?;
-        let ready: Vec<_> = ready.iter().map(|descriptor| !descriptor.revents().is_empty()).collect();
-        terminal.iter_mut().for_each(|terminal| terminal.relay(ready.get(3) == Some(&true)));
-        let mut caught = [0];
-        if ready[1] && signals.pipe.read(&mut caught).is_ok() {
-            match Signal::from_named_raw(caught[0].into()) {
-                Some(Signal::WINCH) | None => terminal.iter().for_each(Terminal::copy_size),
-                Some(signal) => process.signal(signal)?,
+    /// Takes the user's terminal back from an attached command while `dialogue` runs.
+    pub fn with_terminal<T>(&self, dialogue: impl FnOnce() -> T) -> T {
+        self.terminal().iter_mut().for_each(|terminal| terminal.set_lent(true));
+        let answer = dialogue();
+        self.terminal().iter_mut().for_each(|terminal| terminal.set_lent(false));
+        answer
+    }
+
+    fn terminal(&self) -> MutexGuard<'_, Option<Terminal>> {
+        self.terminal.lock().unwrap_or_else(PoisonError::into_inner)
+    }
+
+    fn supervise(&self, process: &Process, signals: &mut CaughtSignals) -> io::Result<ExitStatus> {
+        loop {
+            let interests = self.terminal().as_mut().map(|terminal| {
+                terminal.follow_modes();
+                terminal.relay();
+                terminal.interests()
+            });
+            let mut ready =
+                vec![PollFd::new(process, PollFlags::IN), PollFd::new(&*signals.pipe, PollFlags::IN)];
+            ready.extend(interests.iter().flat_map(Interests::descriptors));
+            retry_on_intr(|| {
+                poll(&mut ready, interests.as_ref().and_then(|wanted| wanted.patience.as_ref()))
+            })?;
+            let [has_changed, is_signalled] = [0, 1].map(|index| !ready[index].revents().is_empty());
+            let mut caught = [0];
+            if is_signalled && signals.pipe.read(&mut caught).is_ok() {
+                match Signal::from_named_raw(caught[0].into()) {
+                    Some(Signal::WINCH) | None => self.terminal().iter().for_each(Terminal::copy_size),
+                    Some(signal) => process.signal(signal)?,
+                }
             }
-        }
-        if ready[0] {
-            let status = process.next_change()?;
-            terminal.iter_mut().for_each(Terminal::release);
-            match status {
-                Some(status) => return Ok(status),
-                // Stop with the command, so that the user's shell takes over. The SIGCONT is passed on above.
-                None => kill_process(getpid(), Signal::STOP)?,
+            if has_changed {
+                let status = process.next_change()?;
+                self.terminal().iter_mut().for_each(Terminal::release);
+                match status {
+                    Some(status) => return Ok(status),
+                    // Stop with the command, so that the user's shell takes over. SIGCONT is passed on above.
+                    None => kill_process(getpid(), Signal::STOP)?,
+                }
             }
         }
     }

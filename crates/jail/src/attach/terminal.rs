@@ -3,9 +3,10 @@
 //! The user's terminal never enters the jail, so nothing inside can type into it or keep reading it.
 
 use std::io;
-use std::os::fd::{AsFd, BorrowedFd, OwnedFd};
+use std::os::fd::{BorrowedFd, OwnedFd};
+use std::sync::Arc;
 
-use rustix::event::{PollFd, PollFlags, Timespec};
+use rustix::event::{PollFd, PollFlags, Timespec, poll};
 use rustix::fs::{FileType, OFlags, fstat};
 use rustix::io::{read, write};
 use rustix::process::getpgrp;
@@ -23,10 +24,11 @@ use crate::Tree;
 const MOST_CHUNKS_LEFT: usize = 64;
 const CHUNK: usize = 4096;
 
-pub(super) struct Terminal {
+#[derive(Debug)]
+pub(crate) struct Terminal {
     keyboard: BorrowedFd<'static>,
     screen: BorrowedFd<'static>,
-    master: OwnedFd,
+    master: Arc<OwnedFd>,
     inner: OwnedFd,
     /// In a pipeline a neighbour may want the keyboard, so it is taken only when the command changes these.
     shared_while: Option<LocalModes>,
@@ -34,6 +36,22 @@ pub(super) struct Terminal {
     saved: Option<Termios>,
     typed: Vec<u8>,
     hung_up: bool,
+    /// The caller is using the user's terminal itself.
+    lent: bool,
+}
+
+/// What to wait for before the next [`Terminal::relay`].
+pub(super) struct Interests {
+    master: (Arc<OwnedFd>, PollFlags),
+    keyboard: Option<BorrowedFd<'static>>,
+    pub(super) patience: Option<Timespec>,
+}
+
+impl Interests {
+    pub(super) fn descriptors(&self) -> impl Iterator<Item = PollFd<'_>> {
+        let keyboard = self.keyboard.map(|keyboard| PollFd::from_borrowed_fd(keyboard, PollFlags::IN));
+        [PollFd::new(&self.master.0, self.master.1)].into_iter().chain(keyboard)
+    }
 }
 
 impl Terminal {
@@ -59,20 +77,27 @@ impl Terminal {
         let mut terminal = Self {
             keyboard,
             screen,
-            master,
+            master: master.into(),
             inner,
             shared_while,
             saved: None,
             typed: Vec::new(),
             hung_up: false,
+            lent: false,
         };
         terminal.copy_size();
         terminal.follow_modes();
         Ok(Some(terminal))
     }
 
-    pub(super) fn inner(&self) -> BorrowedFd<'_> {
-        self.inner.as_fd()
+    pub(super) fn inner(&self) -> io::Result<OwnedFd> {
+        self.inner.try_clone()
+    }
+
+    pub(super) fn set_lent(&mut self, lent: bool) {
+        self.release();
+        self.lent = lent;
+        self.follow_modes();
     }
 
     pub(super) fn copy_size(&self) {
@@ -82,7 +107,7 @@ impl Terminal {
     /// Makes the user's terminal raw when the inner one should be the one that edits, echoes and signals.
     pub(super) fn follow_modes(&mut self) {
         let is_unchanged = |modes| tcgetattr(&self.inner).is_ok_and(|now| now.local_modes == modes);
-        if self.saved.is_some() || !self.is_foreground() || self.shared_while.is_some_and(is_unchanged) {
+        if self.saved.is_some() || !self.is_ours() || self.shared_while.is_some_and(is_unchanged) {
             return;
         }
         let Ok(modes) = tcgetattr(self.keyboard) else { return };
@@ -92,32 +117,31 @@ impl Terminal {
         self.copy_size();
     }
 
-    fn is_foreground(&self) -> bool {
-        tcgetpgrp(self.keyboard).ok().is_none_or(|group| group == getpgrp())
+    fn is_ours(&self) -> bool {
+        !self.lent && tcgetpgrp(self.keyboard).ok().is_none_or(|group| group == getpgrp())
     }
 
     /// Whole lines go to a command that reads a shared terminal, until a pager or the like takes it over.
     fn reads_keyboard(&self) -> bool {
         let is_line_mode =
             || tcgetattr(stdin()).is_ok_and(|modes| modes.local_modes.contains(LocalModes::ICANON));
-        !self.hung_up
-            && self.typed.is_empty()
-            && (self.saved.is_some() || self.is_foreground() && is_line_mode())
+        !self.hung_up && self.typed.is_empty() && (self.saved.is_some() || self.is_ours() && is_line_mode())
     }
 
-    /// The inner terminal and then, if it is ours to read, the keyboard.
-    pub(super) fn interests(&self) -> impl Iterator<Item = PollFd<'_>> {
+    pub(super) fn interests(&self) -> Interests {
         let room = if self.typed.is_empty() { PollFlags::empty() } else { PollFlags::OUT };
-        let keyboard = self.reads_keyboard().then(|| PollFd::from_borrowed_fd(self.keyboard, PollFlags::IN));
-        [PollFd::new(&self.master, PollFlags::IN | room)].into_iter().chain(keyboard)
+        Interests {
+            master: (self.master.clone(), PollFlags::IN | room),
+            keyboard: self.reads_keyboard().then_some(self.keyboard),
+            // No event tells of a change of modes, or of a move to the foreground.
+            patience: self.saved.is_none().then_some(Timespec { tv_sec: 0, tv_nsec: 50_000_000 }),
+        }
     }
 
-    /// No event tells of a change of modes, or of a move to the foreground.
-    pub(super) fn patience(&self) -> Option<&'static Timespec> {
-        self.saved.is_none().then_some(&Timespec { tv_sec: 0, tv_nsec: 50_000_000 })
-    }
-
-    pub(super) fn relay(&mut self, key_pressed: bool) {
+    pub(super) fn relay(&mut self) {
+        let key_pressed =
+            poll(&mut [PollFd::from_borrowed_fd(self.keyboard, PollFlags::IN)], Some(&Timespec::default()))
+                == Ok(1);
         self.show();
         if key_pressed && self.reads_keyboard() {
             let mut buffer = [0; CHUNK];

@@ -2,7 +2,7 @@
 
 use std::fs::{self, File};
 use std::io::{self, Write};
-use std::os::fd::{AsFd, AsRawFd, OwnedFd};
+use std::os::fd::{AsFd, OwnedFd};
 use std::path::{Path, PathBuf};
 
 use rustix::fs::{CWD, Mode, OFlags, mkdirat, openat};
@@ -10,6 +10,7 @@ use rustix::io::Errno;
 use rustix::mount::{MountAttrFlags, MoveMountFlags, move_mount, open_tree};
 
 use super::mounts::{CLONE, READ_ONLY, attach, copy};
+use crate::observer::link_to;
 use crate::{Cover, sys};
 
 /// The folder of `/dev` that holds the files and empty folders which are mounted over others.
@@ -113,7 +114,7 @@ impl Covers {
     pub(super) fn make_mount_point(&self, target: &Path, is_folder: bool) -> io::Result<()> {
         let stored = self.hidden.iter().rev().find_map(|(hidden, name)| {
             let rest = target.strip_prefix(hidden).ok().filter(|_| target != hidden)?;
-            Some(Path::new(&format!("/proc/self/fd/{}/{name}", self.dev.as_raw_fd())).join(rest))
+            Some(link_to(&self.dev).join(name).join(rest))
         });
         let point = stored.as_deref().unwrap_or(target);
         if is_folder {

@@ -26,10 +26,10 @@ use super::mounts::Openings;
 use super::{kill_everything, landlock, processes, seccomp};
 use crate::error::{During, Step};
 use crate::wire::{Answer, Change, Channel, Confined};
-use crate::{Enforcement, Error, Kernel, Plan, sys};
+use crate::{Enforcement, Error, Kernel, Terms, sys};
 
 pub(super) struct Launcher<'a> {
-    plan: &'a Plan,
+    terms: &'a Terms,
     channel: &'a Channel,
     environment: Vec<CString>,
     child_signals: OwnedFd,
@@ -47,14 +47,14 @@ struct Running {
 impl<'a> Launcher<'a> {
     /// Confines the calling thread, and tells the caller that the jail is ready.
     pub(super) fn confine(
-        plan: &'a Plan,
+        terms: &'a Terms,
         kernel: Kernel,
         limits: &Limits,
         openings: Openings,
         channel: &'a Channel,
     ) -> Result<Self, Error> {
         let variables =
-            plan.environment.iter().map(|(name, value)| [name.as_bytes(), b"=", value.as_bytes()].concat());
+            terms.environment.iter().map(|(name, value)| [name.as_bytes(), b"=", value.as_bytes()].concat());
         let environment = variables.map(CString::new).collect::<Result<_, _>>().during(Step::Init)?;
         let child_signals = sys::child_signals().during(Step::Init)?;
         let root = open("/", OFlags::PATH | OFlags::CLOEXEC, Mode::empty()).during(Step::Init)?;
@@ -66,7 +66,7 @@ impl<'a> Launcher<'a> {
         let descriptors: Vec<_> =
             [&root, &openings.shelf].into_iter().chain(&listener).map(AsFd::as_fd).collect();
         channel.send(&ready, &descriptors).during(Step::Init)?;
-        Ok(Self { plan, channel, environment, child_signals, running: Vec::new(), started: 0 })
+        Ok(Self { terms, channel, environment, child_signals, running: Vec::new(), started: 0 })
     }
 
     /// Returns once the caller has hung up and every process in the jail has ended.
@@ -93,7 +93,7 @@ impl<'a> Launcher<'a> {
     }
 
     fn handle(&mut self, request: Confined, descriptors: Vec<OwnedFd>) -> io::Result<Answer> {
-        let directory = &self.plan.directory;
+        let directory = &self.terms.directory;
         match request {
             Confined::Spawn { argv, attached } => {
                 return self.spawn(argv, attached, descriptors).map(Answer::numbered);
@@ -130,7 +130,7 @@ impl<'a> Launcher<'a> {
         terminal.as_ref().map(ioctl_tiocsctty).transpose()?;
         let program = c_string(self.find(argv.first().ok_or(Errno::INVAL)?)?.into())?;
         let mut argv = argv.into_iter().map(c_string).collect::<io::Result<Vec<_>>>()?;
-        let directory = c_string(self.plan.directory.clone().into())?;
+        let directory = c_string(self.terms.directory.clone().into())?;
         self.started += 1;
         let mark = Some(mark_of(self.started));
         let prepare = || {
@@ -156,9 +156,9 @@ impl<'a> Launcher<'a> {
         if name.as_bytes().contains(&b'/') {
             return Ok(name.into());
         }
-        let variable = self.plan.environment.iter().find(|(name, _)| name == "PATH");
+        let variable = self.terms.environment.iter().find(|(name, _)| name == "PATH");
         let folders = env::split_paths(variable.map_or(OsStr::new("/usr/bin:/bin"), |(_, value)| value));
-        let mut candidates = folders.map(|folder| self.plan.directory.join(folder).join(name));
+        let mut candidates = folders.map(|folder| self.terms.directory.join(folder).join(name));
         Ok(candidates
             .find(|path| access(path, Access::EXEC_OK).is_ok() && path.is_file())
             .ok_or(Errno::NOENT)?)

@@ -42,11 +42,11 @@ pub(crate) fn run(plan: &Plan, kernel: Kernel, identity: Identity, privileged: &
         enter(identity)?;
         let limits = Limits::new(plan.bounds, identity);
         let (network, built) =
-            sys::join(network::create, || mounts::build(plan, identity)).during(Step::Init)?;
-        let (mut covers, openings) = built?;
+            sys::join(network::create, || mounts::build(plan, identity, privileged)).during(Step::Init)?;
+        let (terms, mut covers, openings) = built?;
         network::enter(&network?)?;
         let launch = || {
-            match Launcher::confine(plan, kernel, &limits, openings, confined) {
+            match Launcher::confine(&terms, kernel, &limits, openings, confined) {
                 Ok(launcher) => launcher.serve(),
                 Err(error) => drop(report(error)),
             }

@@ -13,7 +13,8 @@ use rustix::mount::{
 use super::covers::Covers;
 use super::{Identity, overlay};
 use crate::error::{During, Step};
-use crate::{Cover, Error, Plan, Source, sys};
+use crate::wire::Channel;
+use crate::{Cover, Error, Plan, Source, Terms, sys};
 
 /// Where the scratch file system waits to be shared out. The private `/dev` then buries it.
 pub(super) const STAGE: &str = "/dev/pts";
@@ -44,8 +45,12 @@ pub(super) struct Openings {
     pub(super) shelf: OwnedFd,
 }
 
-/// Also returns the means to add covers later.
-pub(super) fn build(plan: &Plan, identity: Identity) -> Result<(Covers, Openings), Error> {
+/// Also returns the terms, which it reads from `caller` as late as it can, and the means to add covers later.
+pub(super) fn build(
+    plan: &Plan,
+    identity: Identity,
+    caller: &Channel,
+) -> Result<(Terms, Covers, Openings), Error> {
     let at = |path: &Path| Step::Mount(path.into());
     let root = open("/", OFlags::PATH | OFlags::CLOEXEC, Mode::empty()).during(Step::Init)?;
     restrict(&root, MountAttrFlags::empty()).during(Step::Privilege)?;
@@ -59,13 +64,15 @@ pub(super) fn build(plan: &Plan, identity: Identity) -> Result<(Covers, Openings
             layer => layers.push((&mount.target, layer.during(at(&mount.target))?)),
         }
     }
-    layers.extend(plan.covers.iter().map(|cover| (cover.path(), Layer::Cover(cover))));
-    layers.sort_by_key(|(target, _)| *target);
+
     let nodes = DEVICES.map(|name| open_tree(CWD, Path::new("/dev").join(name), CLONE));
 
     restrict(&root, READ_ONLY).during(at("/".as_ref()))?;
     let (mut covers, terminals) = devices(nodes).during(at("/dev".as_ref()))?;
     let mut writable = vec![terminals, proc(identity).during(Step::Proc)?];
+    let (terms, _): (Terms, _) = caller.receive().during(Step::Init)?;
+    layers.extend(terms.covers.iter().map(|cover| (cover.path(), Layer::Cover(cover))));
+    layers.sort_by_key(|(target, _)| *target);
     for (target, layer) in layers {
         match layer {
             Layer::Tree(tree) => place(&tree, target, &covers).map(|()| writable.push(tree)),
@@ -77,7 +84,7 @@ pub(super) fn build(plan: &Plan, identity: Identity) -> Result<(Covers, Openings
     }
     writable.retain(|tree| !crate::observer::is_read_only(tree));
     let shelf = covers.open_shelf().during(at(&plan.shelf))?;
-    Ok((covers, Openings { writable, shelf }))
+    Ok((terms, covers, Openings { writable, shelf }))
 }
 
 fn prepare(source: &Source) -> io::Result<Layer<'_>> {

@@ -49,7 +49,7 @@ pub(crate) const CALLS: &[(c_long, Call)] = &[
     (libc::SYS_mknodat, Call::Change(at(0), Effect::Create)),
     (libc::SYS_symlinkat, Call::Change(at(1), Effect::Create)),
     (libc::SYS_linkat, Call::Change(at(2), Effect::Create)),
-    (libc::SYS_unlinkat, Call::Change(at(0), Effect::Remove)),
+    (libc::SYS_unlinkat, Call::Change(at(0), Effect::Unlink)),
     (libc::SYS_renameat2, Call::Rename { from: at(0), to: at(2) }),
     (libc::SYS_fchmodat, Call::Change(at(0), TARGETS_ATTRIBUTES)),
     (FCHMODAT2, Call::Attributes { path: at(0), flags: 3 }),
@@ -81,9 +81,9 @@ pub(crate) const CALLS: &[(c_long, Call)] = &[
     #[cfg(target_arch = "x86_64")]
     (libc::SYS_link, Call::Change(plain(1), Effect::Create)),
     #[cfg(target_arch = "x86_64")]
-    (libc::SYS_unlink, Call::Change(plain(0), Effect::Remove)),
+    (libc::SYS_unlink, Call::Change(plain(0), Effect::Unlink)),
     #[cfg(target_arch = "x86_64")]
-    (libc::SYS_rmdir, Call::Change(plain(0), Effect::Remove)),
+    (libc::SYS_rmdir, Call::Change(plain(0), Effect::Unlink)),
     #[cfg(target_arch = "x86_64")]
     (libc::SYS_rename, Call::Rename { from: plain(0), to: plain(1) }),
     #[cfg(target_arch = "x86_64")]

@@ -24,7 +24,7 @@ use self::calls::Operand;
 pub(crate) use self::calls::{CALLS, Call, OPEN_TO_WRITE};
 use self::tree::Effect;
 pub use self::tree::Tree;
-pub(crate) use self::tree::is_read_only;
+pub(crate) use self::tree::{is_read_only, link_to};
 use crate::sys;
 
 /// Called on the observer's thread while the program waits, so of the jail it may use only `socket`.

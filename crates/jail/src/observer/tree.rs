@@ -22,10 +22,18 @@ const LONGEST_READ: u64 = 16 << 20;
 /// What a call would do to the path that it names.
 #[derive(Debug, Clone, Copy)]
 pub(crate) enum Effect {
-    Content { create: bool, follow: bool },
-    Attributes { follow: bool },
+    Content {
+        create: bool,
+        follow: bool,
+    },
+    Attributes {
+        follow: bool,
+    },
     Create,
+    /// Also renaming it away.
     Remove,
+    /// `unlink` or `rmdir`, which fail anywhere on a folder with something in it.
+    Unlink,
     Replace,
 }
 
@@ -87,7 +95,7 @@ impl Tree {
             .ok()
             .filter(|entry| self.is_cover(entry) && is_file(entry))?;
         // Through the same descriptor, since the host can take the mask away at any moment.
-        fs::read(format!("/proc/self/fd/{}", entry.as_raw_fd())).ok()
+        fs::read(link_to(&entry)).ok()
     }
 
     /// `path` with no symlink or `..` in it, if it exists.
@@ -145,7 +153,10 @@ impl Tree {
                 Effect::Content { .. } => (kind.is_file() || kind.is_fifo()) && is_read_only(&entry),
                 Effect::Attributes { .. } => !kind.is_char_device() && is_read_only(&entry),
                 Effect::Create => false,
-                Effect::Remove | Effect::Replace => self.is_fixed(&entry) || is_read_only(&entry),
+                Effect::Unlink if kind.is_dir() && has_entries(&entry) => false,
+                Effect::Remove | Effect::Unlink | Effect::Replace => {
+                    self.is_fixed(&entry) || is_read_only(&entry)
+                }
             };
             return is_refused.then(|| path_of(&entry))?;
         }
@@ -176,6 +187,14 @@ pub(crate) fn is_read_only(entry: &OwnedFd) -> bool {
     fstatvfs(entry).is_ok_and(|mount| mount.f_flag.contains(StatVfsMountFlags::RDONLY))
 }
 
+fn has_entries(folder: &OwnedFd) -> bool {
+    fs::read_dir(link_to(folder)).is_ok_and(|mut entries| entries.next().is_some())
+}
+
 fn path_of(entry: &OwnedFd) -> Option<PathBuf> {
-    fs::read_link(format!("/proc/self/fd/{}", entry.as_raw_fd())).ok()
+    fs::read_link(link_to(entry)).ok()
+}
+
+pub(crate) fn link_to(entry: &OwnedFd) -> PathBuf {
+    format!("/proc/self/fd/{}", entry.as_raw_fd()).into()
 }

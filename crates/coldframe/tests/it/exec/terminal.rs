@@ -8,7 +8,7 @@ use super::{anything_runs, each_user};
 
 const BASH: &str = "bash --norc --noprofile -i";
 /// Says that it runs, and that it runs again after a stop. The quotes keep the words out of the echoed line.
-const SLEEPER: &str = "python3 -c 'import signal, time; signal.signal(18, lambda *_: print(\"re\" \"sumed\")); print(\"as\" \"leep\"); time.sleep(999)'";
+const SLEEPER: &str = "python3 -c 'import os, signal, time; signal.signal(18, lambda *_: os.write(1, b\"re\" b\"sumed\")); print(\"as\" \"leep\"); time.sleep(999)'";
 
 fn outer_shell(world: &World) -> Pty {
     Pty::spawn(&world.sh(&format!("PS1='outer> ' exec {BASH}")))
