@@ -29,7 +29,7 @@ pub(super) struct Chain {
 }
 
 impl Chain {
-    fn start() -> Self {
+    pub fn start() -> Self {
         Self { lines: 0, hash: "0".repeat(64) }
     }
 

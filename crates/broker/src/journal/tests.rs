@@ -1,4 +1,6 @@
 use coldframe_floor::redact::Redactor;
+use proptest::prelude::*;
+use proptest::test_runner::{Config, RngSeed};
 
 use super::*;
 use crate::snapshot::fixture::Project;
@@ -94,4 +96,27 @@ fn a_newer_format_is_named() {
     let task = journal_of(&project, &[]);
     fs::write(Journal::path(&task), "{\"version\":2,\"shape\":\"new\"}\n").unwrap();
     assert!(matches!(fault(&task), Fault::Newer(2)));
+}
+
+proptest! {
+    #![proptest_config(Config { rng_seed: RngSeed::Fixed(2), failure_persistence: None, ..Config::default() })]
+
+    #[test]
+    fn any_damage_gives_an_error_or_true_records(
+        written in prop::collection::vec(any::<String>(), 1..4),
+        at: prop::sample::Index,
+        cut in 0..200usize,
+        junk: Vec<u8>,
+    ) {
+        let (mut bytes, mut chain) = (Vec::new(), Chain::start());
+        for record in &written {
+            let (line, next) = chain.extend(Timestamp::UNIX_EPOCH, record).unwrap();
+            bytes.extend(line);
+            chain = next;
+        }
+        let at = at.index(bytes.len());
+        bytes.splice(at..bytes.len().min(at + cut), junk);
+        let entries = Scan::<String>::new(&bytes).map(|scan| scan.entries).unwrap_or_default();
+        prop_assert!(written.starts_with(&entries.into_iter().map(|entry| entry.record).collect::<Vec<_>>()));
+    }
 }

@@ -92,6 +92,9 @@ mod tests {
     use std::fs::{self, File};
     use std::os::fd::AsFd;
 
+    use proptest::prelude::*;
+    use proptest::test_runner::{Config, RngSeed};
+
     use super::*;
     use crate::snapshot::fixture::Project;
 
@@ -119,6 +122,20 @@ mod tests {
                     assert!(parse(bytes).is_none_or(|(_, rest, _)| rest.len() < bytes.len()));
                 }
             }
+        }
+    }
+
+    proptest! {
+        #![proptest_config(Config { rng_seed: RngSeed::Fixed(2), failure_persistence: None, ..Config::default() })]
+
+        #[test]
+        fn any_bytes_give_all_the_promised_paths_or_none(
+            version in 2..5u32,
+            count in prop_oneof![0..4u32, any::<u32>()],
+            body in prop::collection::vec(prop_oneof![4 => Just(0u8), 1 => 0..3u8, 1 => any::<u8>()], 0..400),
+        ) {
+            let index = [&b"DIRC"[..], &version.to_be_bytes(), &count.to_be_bytes(), &body].concat();
+            prop_assert!(parse(&index).is_none_or(|(paths, ..)| paths.len() == count as usize));
         }
     }
 }
