@@ -6,7 +6,9 @@ use std::process::Command;
 use coldframe_testkit::{Run, World};
 
 const XTASK: &str = env!("CARGO_BIN_EXE_xtask");
-const SCRIPT: &str = r#"{"calls":[{"name":"red","arguments":{"command":"sh test.sh"}}]}
+const SCRIPT: &str = r#"{"operation":"prompt","text":"CORRECT the answer"}
+{"operation":"plan","text":"WRITE 42"}
+{"calls":[{"name":"red","arguments":{"command":"sh test.sh"}}]}
 {"calls":[{"name":"write","arguments":{"path":"answer","content":"42"}}]}
 {"calls":[{"name":"finish","arguments":{"summary":"Corrected."}}]}
 "#;
@@ -49,7 +51,18 @@ fn the_unpacked_archive_runs_the_demo_a_command_and_a_task() {
     assert!(world.exists("inside") && escape.stderr.contains("OUT_OF_TREE_WRITE"), "{escape}");
     world.write("answer", "41");
     world.write("test.sh", "grep -qx 42 answer\n");
-    world.write(world.home().join("script.jsonl"), SCRIPT);
-    let task = "coldframe run 'correct the answer' --no-review --json --check 'sh test.sh' --model script:$HOME/script.jsonl";
-    assert_eq!(world.sh(task).run().exits(0).json_lines().pop().unwrap()["outcome"], "verified");
+    world.commit_all();
+
+    // The task is run by the recipe in the installed manual.
+    let page = world.read(prefix.join("share/doc/coldframe/docs/ci.md"));
+    let recipe = page.split("```").find_map(|block| block.strip_prefix("sh\n")).unwrap();
+    let script = world.write(world.home().join("script.jsonl"), SCRIPT);
+    world.set_env("COLDFRAME_MODEL", format!("script:{}", script.display()));
+    world.configure("check = 'sh test.sh'");
+    world.sh(recipe).env("TASK", "correct the answer; $(touch injected)").env("OUT", &out).succeeds();
+    assert!(world.read(out.join("events.jsonl")).contains(r#""outcome":"verified""#));
+    assert!(world.read(out.join("report.html")).contains("correct the answer"));
+    world.git(["checkout", "--", "answer"]);
+    world.command("git").arg("apply").arg(out.join("change.patch")).succeeds();
+    assert!(world.read("answer") == "42" && !world.exists("injected"));
 }

@@ -7,6 +7,7 @@ mod link;
 mod markdown;
 
 use std::collections::HashMap;
+use std::io;
 use std::path::Path;
 use std::process::ExitCode;
 use std::sync::atomic::{AtomicBool, Ordering};
@@ -49,7 +50,12 @@ pub fn run(args: Args) -> Result<ExitCode> {
     let runtime = tokio::runtime::Builder::new_current_thread().build()?;
     let served = runtime.block_on(serve(&server));
     server.sessions.lock().unwrap().values().for_each(Session::cancel);
-    Ok(served.map(|()| ExitCode::SUCCESS)?)
+    // An editor that quits in mid-turn closes the pipe. The SDK keeps only that error's text.
+    let editor_left = Some(io::Error::from(rustix::io::Errno::PIPE).to_string().into());
+    match served {
+        Err(error) if error.data != editor_left => Err(error.into()),
+        _ => Ok(ExitCode::SUCCESS),
+    }
 }
 
 async fn serve(server: &Arc<Server>) -> Result<(), Error> {

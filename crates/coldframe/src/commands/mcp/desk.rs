@@ -32,11 +32,18 @@ pub fn work(workspace: &Workspace, flags: &Layer, inbox: Receiver<Job>, cancel: 
         let mut setup = Setup::new(workspace.clone(), flags.clone());
         setup.model = Some(Box::new(desk.clone()));
         setup.cancel = cancel.clone();
-        match Driver::start(setup, &format!("Work by {client}, over MCP"), &mut desk) {
+        match Driver::start(setup, &format!("Work by {client}, over MCP"), &mut Unheard) {
             Ok(driver) => _ = driver.drive(&mut desk),
             Err(error) => desk.reply(|_| result(format!("{error:#}"), true)),
         }
     }
+}
+
+/// Opening a task only repeats the policy notices that the server printed when it started.
+struct Unheard;
+
+impl FrontEnd for Unheard {
+    fn show(&mut self, _update: &Update) {}
 }
 
 /// The driver's model and its front end at once.

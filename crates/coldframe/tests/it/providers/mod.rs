@@ -43,7 +43,7 @@ fn a_real_model_too_weak_for_the_job_ends_cleanly_and_claims_nothing() {
     // Its replies either run into the limit or claim a success that the witness does not see.
     let (outcome, cause) = (result["outcome"].as_str().unwrap(), result["summary"].as_str().unwrap());
     let expected = match outcome {
-        "failed" => cause.contains("RED_MISSING"),
+        "failed" => cause.contains("CHECK_FAILED"),
         _ => outcome == "error" && cause.contains("output limit"),
     };
     assert!(expected && !finished.status.success(), "{finished}");
