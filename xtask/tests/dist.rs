@@ -55,7 +55,7 @@ fn the_unpacked_archive_runs_the_demo_a_command_and_a_task() {
 
     // The task is run by the recipe in the installed manual.
     let page = world.read(prefix.join("share/doc/coldframe/docs/ci.md"));
-    let recipe = page.split("```").find_map(|block| block.strip_prefix("sh\n")).unwrap();
+    let recipe = page.split("```").find_map(|block| block.strip_prefix("bash\n")).unwrap();
     let script = world.write(world.home().join("script.jsonl"), SCRIPT);
     world.set_env("COLDFRAME_MODEL", format!("script:{}", script.display()));
     world.configure("check = 'sh test.sh'");
