@@ -22,7 +22,7 @@ const LONGEST_REQUEST: usize = 64 << 20;
 
 /// The last part of each path that asks a model something. The rest of an API (files, batches, keys, billing) is
 /// not lent to the jail.
-const MODEL_CALLS: [&str; 12] = [
+const MODEL_CALLS: [&str; 13] = [
     "messages",
     "count_tokens",
     "completions",
@@ -33,6 +33,7 @@ const MODEL_CALLS: [&str; 12] = [
     "streamGenerateContent",
     "countTokens",
     "embedContent",
+    "listExperiments",
     "loadCodeAssist",
     "retrieveUserQuota",
 ];

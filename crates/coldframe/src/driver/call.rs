@@ -40,7 +40,9 @@ impl Caller {
     }
 
     fn agent(&self, site: &Worksite) -> Result<Option<Agent>> {
-        let Some(name) = site.policy.agent.as_deref().filter(|_| self.model.is_none()) else { return Ok(None) };
+        let Some(name) = site.policy.agent.as_deref().filter(|_| self.model.is_none()) else {
+            return Ok(None);
+        };
         if self.record.is_some() {
             return Err(usage("--record needs --model: an installed agent's edits are not in its replies"));
         }
@@ -104,14 +106,25 @@ impl Caller {
         })
     }
 
-    fn delegate(&mut self, agent: &Agent, request: &Request, spent: Spent, site: &Worksite, cancel: &AtomicBool, front: &mut dyn FrontEnd) -> Result<Result<Reply, Failure>> {
+    fn delegate(
+        &mut self,
+        agent: &Agent,
+        request: &Request,
+        spent: Spent,
+        site: &Worksite,
+        cancel: &AtomicBool,
+        front: &mut dyn FrontEnd,
+    ) -> Result<Result<Reply, Failure>> {
         let snapshots = site.snapshots().ok().filter(|_| request.operation == Operation::Execute);
         let stage = Stage {
             workspace: &site.workspace,
             policy: site.session().map_or_else(|_| site.policy.clone(), |session| session.policy()),
             options: &site.options,
             snapshots,
-            time_left: site.policy.max_time.map(|limit| limit.saturating_sub(Duration::from_millis(spent.millis))),
+            time_left: site
+                .policy
+                .max_time
+                .map(|limit| limit.saturating_sub(Duration::from_millis(spent.millis))),
             cancel,
         };
         let mut refusals = Vec::new();

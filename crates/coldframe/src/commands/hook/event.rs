@@ -10,11 +10,18 @@ use crate::commands::wrap::Client;
 #[derive(Debug, Serialize, Deserialize)]
 pub(crate) enum Event {
     /// The user has spoken.
-    Prompt { text: String },
-    Before { call: Call, directory: Option<PathBuf> },
+    Prompt {
+        text: String,
+    },
+    Before {
+        call: Call,
+        directory: Option<PathBuf>,
+    },
     After(Call),
     /// The model wants to end its turn.
-    Stop { said: String },
+    Stop {
+        said: String,
+    },
 }
 
 #[derive(Debug, Serialize, Deserialize)]
@@ -42,10 +49,15 @@ impl Event {
             "UserPromptSubmit" | "BeforeAgent" => Self::Prompt { text: text(input, &["prompt"]) },
             "PreToolUse" | "BeforeTool" => {
                 let within = text(&input["tool_input"], &["workdir", "dir_path"]);
-                Self::Before { call: Call::parse(input), directory: input["cwd"].as_str().map(|cwd| PathBuf::from(cwd).join(within)) }
+                Self::Before {
+                    call: Call::parse(input),
+                    directory: input["cwd"].as_str().map(|cwd| PathBuf::from(cwd).join(within)),
+                }
             }
             "PostToolUse" | "PostToolUseFailure" | "AfterTool" => Self::After(Call::parse(input)),
-            "Stop" | "AfterAgent" => Self::Stop { said: text(input, &["last_assistant_message", "prompt_response"]) },
+            "Stop" | "AfterAgent" => {
+                Self::Stop { said: text(input, &["last_assistant_message", "prompt_response"]) }
+            }
             _ => return None,
         })
     }
@@ -53,7 +65,9 @@ impl Event {
     /// How `client` takes `reason`: as a denial before a call, a note after it, or a hold on a stop.
     pub(super) fn answer(&self, client: Client, name: &Value, reason: &str) -> Value {
         match (self, client) {
-            (Self::Before { .. }, Client::Gemini | Client::Opencode) => json!({"decision": "deny", "reason": reason}),
+            (Self::Before { .. }, Client::Gemini | Client::Opencode) => {
+                json!({"decision": "deny", "reason": reason})
+            }
             (Self::Before { .. }, _) => json!({"hookSpecificOutput":
                 {"hookEventName": name, "permissionDecision": "deny", "permissionDecisionReason": reason}}),
             (Self::Stop { .. }, _) => json!({"decision": "block", "reason": reason}),
@@ -65,23 +79,35 @@ impl Event {
 
 impl Call {
     fn parse(event: &Value) -> Self {
-        let (name, input, response) = (text(event, &["tool_name"]), &event["tool_input"], &event["tool_response"]);
-        let kind = match &*name.to_ascii_lowercase() {
+        let (name, input, response) =
+            (text(event, &["tool_name"]), &event["tool_input"], &event["tool_response"]);
+        let mut kind = match &*name.to_ascii_lowercase() {
             "bash" | "exec_command" | "run_shell_command" | "shell" => Kind::Shell,
-            "apply_patch" | "edit" | "multiedit" | "notebookedit" | "replace" | "write" | "write_file" => Kind::Write,
+            "apply_patch" | "edit" | "multiedit" | "notebookedit" | "replace" | "write" | "write_file" => {
+                Kind::Write
+            }
             _ => Kind::Other,
         };
-        let mut subject = text(input, &["command", "cmd", "patchText", "file_path", "filePath", "notebook_path", "pattern", "path"]);
-        if name == "apply_patch" {
-            let paths = subject.lines().filter_map(|line| Some(line.strip_prefix("*** ")?.split_once(" File: ")?.1));
+        let mut subject = text(
+            input,
+            &["command", "cmd", "patchText", "file_path", "filePath", "notebook_path", "pattern", "path"],
+        );
+        // Codex also takes a patch as a shell command.
+        if name == "apply_patch" || subject.starts_with("apply_patch <<") {
+            kind = Kind::Write;
+            let paths =
+                subject.lines().filter_map(|line| Some(line.strip_prefix("*** ")?.split_once(" File: ")?.1));
             subject = paths.collect::<Vec<_>>().join("\n");
         }
-        let parts = [response, &event["error"]].into_iter().chain(["stdout", "stderr", "output", "llmContent"].map(|key| &response[key]));
+        let parts = [response, &event["error"]]
+            .into_iter()
+            .chain(["stdout", "stderr", "output", "llmContent"].map(|key| &response[key]));
         let mut output = parts.filter_map(Value::as_str).collect::<Vec<_>>().join("\n");
         if output.is_empty() && !response.is_null() && kind == Kind::Other {
             output = response.to_string();
         }
-        let failed = !(event["error"].is_null() && response["error"].is_null()) || response["exit_code"].as_i64().is_some_and(|code| code != 0);
+        let failed = !(event["error"].is_null() && response["error"].is_null())
+            || response["exit_code"].as_i64().is_some_and(|code| code != 0);
         Self { name, kind, subject, input: input.clone(), output, failed }
     }
 }

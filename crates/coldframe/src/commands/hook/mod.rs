@@ -12,6 +12,7 @@ use anyhow::{Context, Result};
 use coldframe_broker::control;
 use serde_json::Value;
 
+pub(crate) use self::advise::Adviser;
 pub(crate) use self::event::{Call, Event, Kind};
 use super::wrap::Client;
 
@@ -31,9 +32,12 @@ pub fn run(Args { client }: Args) -> Result<ExitCode> {
         .context("a hook takes the client's event, as JSON, on standard input")?;
     let Some(event) = Event::parse(&input) else { return Ok(ExitCode::SUCCESS) };
     let reason = match &event {
-        // In a jail, the kernel decides.
-        _ if control::inside() => control::call(CALL, serde_json::to_value(&event)?).ok().and_then(|it| Some(it.as_str()?.to_owned())),
-        Event::Before { call, directory } => advise::refusal(call, directory.as_deref())?.map(|refusal| refusal.to_string()),
+        _ if control::inside() => control::call(CALL, serde_json::to_value(&event)?)
+            .ok()
+            .and_then(|it| Some(it.as_str()?.to_owned())),
+        Event::Before { call, directory } => {
+            advise::refusal(call, directory.as_deref())?.map(|refusal| refusal.to_string())
+        }
         _ => None,
     };
     if let Some(reason) = reason {

@@ -8,6 +8,7 @@ use std::iter::Peekable;
 use std::str::Chars;
 
 /// Programs and keywords that change what later words mean, or whether later commands run.
+#[rustfmt::skip]
 const TURNS: [&str; 27] = [
     "!", ".", "[[", "alias", "builtin", "case", "coproc", "eval", "exec", "exit", "export", "for", "function", "if",
     "ln", "mv", "popd", "pushd", "return", "select", "set", "source", "trap", "unset", "until", "while", "{",
@@ -38,7 +39,8 @@ pub(super) fn certain_commands(script: &str, home: Option<&str>) -> Vec<Command>
             "\n" => !reader.has_document,
             _ => false,
         };
-        let is_piped_cd = separator == "|" && reader.rest.clone().skip_while(|c| c.is_whitespace()).take(2).eq("cd".chars());
+        let is_piped_cd = separator == "|"
+            && reader.rest.clone().skip_while(|c| c.is_whitespace()).take(2).eq("cd".chars());
         commands.push(command);
         if !goes_on || is_piped_cd {
             break;

@@ -57,30 +57,47 @@ struct Ended {
 impl Agent {
     /// `policy.model` chooses the client's model, if it names one of the same provider.
     pub fn connect(name: &str, workspace: &Workspace, policy: &Policy, options: &Options) -> Result<Self> {
-        let (client, provider, headless) = match name {
-            "claude" => (Client::Claude, "anthropic", ["--print", "--output-format=json", "--no-session-persistence"].as_slice()),
-            "codex" => (Client::Codex, "openai", ["exec", "--json", "--ephemeral", "--skip-git-repo-check"].as_slice()),
+        let (client, headless) = match name {
+            "claude" => {
+                (Client::Claude, ["--print", "--output-format=json", "--no-session-persistence"].as_slice())
+            }
+            "codex" => (Client::Codex, ["exec", "--json", "--ephemeral", "--skip-git-repo-check"].as_slice()),
             _ => return Err(usage(format!("--agent takes claude or codex, not `{name}`"))),
         };
-        let model = policy.model.as_deref().and_then(|spec| spec.split_once(':')).filter(|(own, _)| own.starts_with(provider));
+        let model = policy.model.as_deref().and_then(|spec| client.model(spec));
         let mut arguments: Vec<OsString> = headless.iter().map(Into::into).collect();
-        arguments.extend(model.map(|(_, name)| format!("--model={name}").into()));
-        Ok(Self { client, prepared: Prepared::new(client, &arguments, workspace, policy, options)?, arguments })
+        arguments.extend(model.map(|name| format!("--model={name}").into()));
+        Ok(Self {
+            client,
+            prepared: Prepared::new(client, &arguments, workspace, policy, options)?,
+            arguments,
+        })
     }
 
     /// What the floor refused the client is added to `refusals`.
-    pub fn reply(&self, request: &Request, stage: Stage, refusals: &mut Vec<Refusal>, front: &mut dyn FrontEnd) -> Result<Result<Reply, Failure>> {
+    pub fn reply(
+        &self,
+        request: &Request,
+        stage: Stage,
+        refusals: &mut Vec<Refusal>,
+        front: &mut dyn FrontEnd,
+    ) -> Result<Result<Reply, Failure>> {
         if dialogue::is_answered_already(request) {
             return Ok(Ok(Reply::default()));
         }
         let snapshots = stage.snapshots;
         let view = if snapshots.is_some() { View::Live } else { View::ReadOnly };
-        let jailed = self.prepared.start(stage.workspace, stage.policy, Options { view, ..stage.options.clone() })?;
+        let jailed =
+            self.prepared.start(stage.workspace, stage.policy, Options { view, ..stage.options.clone() })?;
         let session = &jailed.session;
-        let mut coach = snapshots.map(|snapshots| anyhow::Ok((Coach::new(session, snapshots, snapshots.take()?)?, snapshots))).transpose()?;
-        let (command, prompt) = (self.prepared.command(&self.arguments), dialogue::prompt(request));
+        let mut coach = snapshots
+            .map(|snapshots| anyhow::Ok((Coach::new(session, snapshots, snapshots.take()?)?, snapshots)))
+            .transpose()?;
+        let (command, prompt) = (self.prepared.command(&self.arguments, None), dialogue::prompt(request));
         let deadline = stage.time_left.and_then(|left| Instant::now().checked_add(left));
-        let must_stop = || stage.cancel.load(Ordering::SeqCst) || deadline.is_some_and(|deadline| Instant::now() > deadline);
+        let must_stop = || {
+            stage.cancel.load(Ordering::SeqCst) || deadline.is_some_and(|deadline| Instant::now() > deadline)
+        };
         let work = || session.around(|| converse(session, &command, &prompt, must_stop));
         let (ended, last) = jailed.with_hooks(work, |event| {
             let Event::After(call) = event else { return None };
@@ -102,19 +119,27 @@ impl Agent {
 
     fn judge(&self, request: &Request, ended: &Ended, cancel: &AtomicBool) -> Result<Reply, Failure> {
         let failure = |kind, why: &str| Failure { kind, message: format!("{}: {why}", self.client) };
-        let events: Vec<Value> = ended.stdout.lines().filter_map(|line| serde_json::from_str(line).ok()).collect();
-        let last = |pointers: &[&str]| events.iter().rev().find_map(|event| pointers.iter().find_map(|it| event.pointer(it)?.as_str()));
+        let events: Vec<Value> =
+            ended.stdout.lines().filter_map(|line| serde_json::from_str(line).ok()).collect();
+        let last = |pointers: &[&str]| {
+            events.iter().rev().find_map(|event| pointers.iter().find_map(|it| event.pointer(it)?.as_str()))
+        };
         match ended.status {
             None if cancel.load(Ordering::SeqCst) => Err(failure(FailureKind::Interrupted, "interrupted")),
-            None => Err(failure(FailureKind::Unavailable, "it was stopped at the task's time limit; resume with a larger --max-time")),
+            None => Err(failure(
+                FailureKind::Unavailable,
+                "it was stopped at the task's time limit; resume with a larger --max-time",
+            )),
             Some(status) if !status.success() => {
                 let why = last(&["/result", "/error/message"]).or(ended.stderr.trim().lines().last());
                 Err(failure(FailureKind::Rejected, why.unwrap_or(&status.to_string())))
             }
             Some(_) => {
-                let mut messages = events.iter().rev().filter(|event| event["item"]["type"] == "agent_message");
+                let mut messages =
+                    events.iter().rev().filter(|event| event["item"]["type"] == "agent_message");
                 let text = last(&["/result"]).or_else(|| messages.next()?["item"]["text"].as_str());
-                let usage = events.iter().rev().find_map(|event| event.get("usage")).map(tokens).unwrap_or_default();
+                let usage =
+                    events.iter().rev().find_map(|event| event.get("usage")).map(tokens).unwrap_or_default();
                 Ok(Reply { turn: dialogue::turn(request, text.unwrap_or_default()), truncated: false, usage })
             }
         }
@@ -131,7 +156,12 @@ fn tokens(usage: &Value) -> Usage {
     }
 }
 
-fn converse(session: &Session, command: &[OsString], prompt: &str, must_stop: impl Fn() -> bool) -> io::Result<Ended> {
+fn converse(
+    session: &Session,
+    command: &[OsString],
+    prompt: &str,
+    must_stop: impl Fn() -> bool,
+) -> io::Result<Ended> {
     let Piped { process, mut stdin, stdout, stderr } = session.spawn(command)?;
     let read = |pipe: io::PipeReader| {
         let mut bytes = Vec::new();
@@ -148,7 +178,11 @@ fn converse(session: &Session, command: &[OsString], prompt: &str, must_stop: im
         let has_ended = waiter.is_finished();
         // What it left running would keep the pipes open.
         let _already_gone = process.kill();
-        Ok(Ended { status: Some(joined(waiter)?).filter(|_| has_ended), stdout: joined(stdout)?, stderr: joined(stderr)? })
+        Ok(Ended {
+            status: Some(joined(waiter)?).filter(|_| has_ended),
+            stdout: joined(stdout)?,
+            stderr: joined(stderr)?,
+        })
     })
 }
 

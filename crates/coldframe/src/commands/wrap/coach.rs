@@ -58,7 +58,10 @@ impl<'a> Coach<'a> {
         if self.watch.step(step).advice != Advice::None {
             let say = "Look again at where things stand, then try a different approach, or tell the user what is in the way.";
             let subject = "the last steps changed nothing and showed nothing new";
-            refusals.insert(0, Refusal::new(Token::DoomLoop, subject, Level::Operator, Next::agent(say, look_at(None))));
+            refusals.insert(
+                0,
+                Refusal::new(Token::DoomLoop, subject, Level::Operator, Next::agent(say, look_at(None))),
+            );
         }
         lines.extend(refusals.iter().take(SHOWN_AT_ONCE).map(|refusal| self.explain(refusal)));
         let for_the_model = (!lines.is_empty()).then(|| format!("coldframe observed:\n{}", lines.join("\n")));
@@ -78,9 +81,15 @@ impl<'a> Coach<'a> {
         let mut lines = Vec::new();
         for change in self.snapshots.changes(before, self.tree)? {
             let (old, Some(new)) = (content(change.before)?, content(change.after)?) else { continue };
-            lines.extend(old.as_ref().and_then(|old| self.session.secrets().overwritten(&change.path, old, &new)));
+            lines.extend(
+                old.as_ref().and_then(|old| self.session.secrets().overwritten(&change.path, old, &new)),
+            );
             let findings = self.checker.check(&change.path, old.as_deref(), &new).findings;
-            lines.extend(findings.iter().map(|finding| format!("{} {}", Token::Omission, finding.diagnostic().trim_end())));
+            lines.extend(
+                findings
+                    .iter()
+                    .map(|finding| format!("{} {}", Token::Omission, finding.diagnostic().trim_end())),
+            );
             if lines.len() >= SHOWN_AT_ONCE {
                 break;
             }

@@ -13,11 +13,12 @@ use std::ffi::OsString;
 use std::os::unix::process::ExitStatusExt;
 use std::process::ExitCode;
 use std::sync::atomic::{AtomicBool, Ordering};
+use std::{env, fs};
 
 use anyhow::{Context, Result};
 use coldframe_broker::session::{Options, Session};
 use coldframe_broker::snapshot::Snapshots;
-use coldframe_broker::tasks::{TaskDir, WriterLock};
+use coldframe_broker::tasks::{TaskDir, TaskLock, WriterLock};
 use coldframe_broker::workspace::Workspace;
 use coldframe_floor::policy::{Layer, PathRule, Policy};
 use coldframe_floor::refusal::{Refusal, quote};
@@ -66,20 +67,21 @@ pub struct Args {
 pub fn run(args: Args) -> Result<ExitCode> {
     let Args { client, workspace, base_url, check, forbid, may_edit, arguments, floor } = args;
     let workspace = workspace.open()?;
-    let policy = flags::load_policy(&workspace, &Layer { base_url, check, forbid, may_edit, ..floor.layer() })?;
+    let policy =
+        flags::load_policy(&workspace, &Layer { base_url, check, forbid, may_edit, ..floor.layer() })?;
     coldframe_witness::checker(workspace.root(), &policy, &policy.forbid).map_err(usage)?;
     let options = Witness::options(Options::default());
     let prepared = Prepared::new(client, &arguments, &workspace, &policy, &options)?;
-    let jailed = match prepared.start(&workspace, policy.clone(), options.clone()).map_err(anyhow::Error::downcast::<Refusal>) {
-        Ok(jailed) => jailed,
-        Err(Ok(refusal)) => {
-            say(&refusal.to_string());
-            return Ok(FLOOR_UNAVAILABLE.into());
+    let wrapped = Wrapped { client, arguments, workspace, policy, options, prepared };
+    let task = TaskDir::create(&wrapped.workspace)?;
+    match wrapped.start(&task) {
+        Ok((jailed, _locks)) => wrapped.run(&task, jailed),
+        Err(error) => {
+            fs::remove_dir_all(task.path())?;
+            say(&error.downcast::<Refusal>()?.to_string());
+            Ok(FLOOR_UNAVAILABLE.into())
         }
-        Err(Err(error)) => return Err(error),
-    };
-    prepared.notices.iter().chain(&jailed.session.notices()).for_each(|notice| say(&format!("coldframe: {notice}")));
-    Wrapped { client, arguments, workspace, policy, options, prepared }.run(jailed)
+    }
 }
 
 struct Wrapped {
@@ -92,22 +94,36 @@ struct Wrapped {
 }
 
 impl Wrapped {
-    fn run(&self, jailed: Jailed) -> Result<ExitCode> {
-        let task = TaskDir::create(&self.workspace)?;
-        let _locks = (task.lock()?, WriterLock::acquire(&self.workspace, task.id())?);
+    fn start(&self, task: &TaskDir) -> Result<(Jailed, (TaskLock, WriterLock))> {
+        let locks = (task.lock()?, WriterLock::acquire(&self.workspace, task.id())?);
+        let jailed = self.prepared.start(&self.workspace, self.policy.clone(), self.options.clone())?;
+        self.prepared
+            .notices
+            .iter()
+            .chain(&jailed.session.notices())
+            .for_each(|notice| say(&format!("coldframe: {notice}")));
+        Ok((jailed, locks))
+    }
+
+    fn run(&self, task: &TaskDir, jailed: Jailed) -> Result<ExitCode> {
         let snapshots = Snapshots::open(&self.workspace)?;
-        let start = snapshots.begin(&task)?;
+        let start = snapshots.begin(task)?;
         let claim = Claim {
             start: start.to_string(),
             red: None,
-            check: self.policy.check.clone().or_else(|| coldframe_witness::detect_check(self.workspace.root())),
+            check: self
+                .policy
+                .check
+                .clone()
+                .or_else(|| coldframe_witness::detect_check(self.workspace.root())),
             may_edit: self.policy.may_edit.clone(),
             forbid: self.policy.forbid.clone(),
         };
         let judge = Judge { claim, options: &self.options, snapshots: &snapshots };
         let words = self.arguments.iter().map(|word| format!(" {}", quote(&word.to_string_lossy())));
         let command_line = format!("{}{}", self.client, words.collect::<String>());
-        let mut chronicle = Chronicle::open(&task, self.client, command_line, jailed.session.secrets().clone())?;
+        let mut chronicle =
+            Chronicle::open(task, self.client, command_line, jailed.session.secrets().clone())?;
         chronicle.began(start.to_string());
 
         let mut supervisor = Supervisor::new(&jailed.session, &judge, &mut chronicle, start)?;
@@ -119,12 +135,23 @@ impl Wrapped {
         chronicle.refused(jailed.session.close())?;
 
         let is_changed = snapshots.take()? != start;
-        let verification = (is_changed && !TOLD_TO_STOP.contains(&status)).then(|| self.verify(&judge, &mut chronicle));
+        let verification =
+            (is_changed && !TOLD_TO_STOP.contains(&status)).then(|| self.verify(&judge, &mut chronicle));
         let diff = snapshots.diff(start, snapshots.end()?, &redactor)?;
         if is_changed && !hooks_are_live {
-            notices.push(format!("{} called no hook, so its model was told of no refusal. The floor held", self.client));
+            notices.push(format!(
+                "{} called no hook, so its model was told of no refusal. The floor was in force",
+                self.client
+            ));
         }
-        let summary = Summary { id: task.id(), status, said, diffstat: is_changed.then(|| diff.stat().to_string()), verification, notices };
+        let summary = Summary {
+            id: task.id(),
+            status,
+            said,
+            diffstat: is_changed.then(|| diff.stat().to_string()),
+            verification,
+            notices,
+        };
         chronicle.close(summary.closure())?;
         say(&redactor.text(&summary.text(&chronicle.refusals)));
         Ok(status.into())
@@ -133,15 +160,22 @@ impl Wrapped {
     /// Returns the client's status, as a shell would give it.
     fn converse(&self, jailed: &Jailed, supervisor: &mut Supervisor) -> Result<u8> {
         let mut arguments = self.arguments.clone();
+        let root = self.workspace.root();
+        let below = env::current_dir().ok().filter(|here| here != root && here.starts_with(root));
         loop {
-            let (command, gone) = (self.prepared.command(&arguments), AtomicBool::new(false));
+            let (command, gone) =
+                (self.prepared.command(&arguments, below.as_deref()), AtomicBool::new(false));
             let attach = || (jailed.session.attach(&command), gone.store(true, Ordering::Relaxed)).0;
             let ended = jailed.with_hooks(attach, |event| supervisor.answer(event, &gone));
             let ended = ended.with_context(|| format!("cannot start {}", self.client))?;
             let status = ended.code().or(ended.signal().map(|signal| 128 + signal)).unwrap_or_default() as u8;
-            let Some(again) = self.prepared.launch.again.as_ref().filter(|_| status == 0) else { return Ok(status) };
+            let Some(again) = self.prepared.launch.again.as_ref().filter(|_| status == 0) else {
+                return Ok(status);
+            };
             match supervisor.answer(Event::Stop { said: String::new() }, &AtomicBool::new(false)) {
-                Some(reason) => arguments = again.iter().cloned().chain([reason.replace('\0', "").into()]).collect(),
+                Some(reason) => {
+                    arguments = again.iter().cloned().chain([reason.replace('\0', "").into()]).collect()
+                }
                 None => return Ok(status),
             }
         }

@@ -30,24 +30,36 @@ impl Summary<'_> {
 
     fn verdict(&self) -> (Outcome, String) {
         match &self.verification {
-            None if TOLD_TO_STOP.contains(&self.status) => (Outcome::Interrupted, "the client was stopped".into()),
-            None if self.status != 0 => (Outcome::Failed, format!("the client exited {}, and no file changed", self.status)),
+            None if TOLD_TO_STOP.contains(&self.status) => {
+                (Outcome::Interrupted, "the client was stopped".into())
+            }
+            None if self.status != 0 => {
+                (Outcome::Failed, format!("the client exited {}, and no file changed", self.status))
+            }
             None => (Outcome::Answered, "no file changed".into()),
             Some(Err(error)) => match error.downcast_ref() {
-                Some(coldframe_witness::Error::Interrupted) => (Outcome::Interrupted, "the check was stopped".into()),
+                Some(coldframe_witness::Error::Interrupted) => {
+                    (Outcome::Interrupted, "the check was stopped".into())
+                }
                 _ => (Outcome::Error, format!("{error:#}")),
             },
-            Some(Ok(seen)) if !seen.refusals.is_empty() => (Outcome::Failed, "the change did not pass verification".into()),
+            Some(Ok(seen)) if !seen.refusals.is_empty() => {
+                (Outcome::Failed, "the change did not pass verification".into())
+            }
             Some(Ok(seen)) => match seen.runs.iter().find(|run| run.purpose == Purpose::Check) {
                 Some(check) => (Outcome::Checked, format!("`{}` passes", check.command)),
-                None => (Outcome::Unverified, "files changed, and there is no check to run. Name one with --check".into()),
+                None => (
+                    Outcome::Unverified,
+                    "files changed, and there is no check to run. Name one with --check".into(),
+                ),
             },
         }
     }
 
     /// `earlier` are the refusals of the run itself. Only those that the operator can act on are given in full.
     pub fn text(&self, earlier: &[Refusal]) -> String {
-        let mut lines: Vec<String> = self.notices.iter().map(|notice| format!("coldframe: {notice}")).collect();
+        let mut lines: Vec<String> =
+            self.notices.iter().map(|notice| format!("coldframe: {notice}")).collect();
         lines.extend(earlier.iter().take(REFUSALS_SHOWN).map(|refusal| match refusal.next().reader() {
             Reader::Operator => refusal.to_string(),
             Reader::Agent => format!("{} {}", refusal.token(), refusal.subject()),
@@ -55,11 +67,15 @@ impl Summary<'_> {
         if earlier.len() > REFUSALS_SHOWN {
             lines.push(format!("and {} more: coldframe show {}", earlier.len() - REFUSALS_SHOWN, self.id));
         }
-        lines.extend(self.verification.iter().flatten().flat_map(|seen| &seen.refusals).map(Refusal::to_string));
+        lines.extend(
+            self.verification.iter().flatten().flat_map(|seen| &seen.refusals).map(Refusal::to_string),
+        );
         lines.extend(self.diffstat.iter().map(|stat| stat.trim_end().into()));
         let (outcome, why) = self.verdict();
         lines.push(format!("coldframe: {outcome}: {why}"));
-        lines.extend(self.diffstat.iter().map(|_| format!("next: coldframe diff {0}, or coldframe undo {0}", self.id)));
+        lines.extend(
+            self.diffstat.iter().map(|_| format!("next: coldframe diff {0}, or coldframe undo {0}", self.id)),
+        );
         lines.join("\n")
     }
 }

@@ -1,5 +1,6 @@
 //! Answers a wrapped client's hooks: journals each step, and holds a stop while the check fails.
 
+use std::path::PathBuf;
 use std::sync::atomic::AtomicBool;
 use std::time::Instant;
 
@@ -12,7 +13,7 @@ use coldframe_witness::Witness;
 
 use super::coach::Coach;
 use super::journal::Chronicle;
-use crate::commands::hook::{Call, Event};
+use crate::commands::hook::{Adviser, Call, Event, Kind};
 
 /// How often a stop is held between two of the user's messages.
 const HOLDS: u32 = 3;
@@ -27,9 +28,20 @@ pub(super) struct Judge<'a> {
 }
 
 impl Judge<'_> {
-    pub fn verify(&self, session: &Session, cancel: &AtomicBool, chronicle: &mut Chronicle) -> Result<Verification> {
+    pub fn verify(
+        &self,
+        session: &Session,
+        cancel: &AtomicBool,
+        chronicle: &mut Chronicle,
+    ) -> Result<Verification> {
         let began = Instant::now();
-        let mut witness = Witness { session, options: self.options, snapshots: self.snapshots, cancel, on_run: &mut |_| () };
+        let mut witness = Witness {
+            session,
+            options: self.options,
+            snapshots: self.snapshots,
+            cancel,
+            on_run: &mut |_| (),
+        };
         let verification = session.redactor().value(witness.verify(&self.claim)?).into_inner();
         let millis = began.elapsed().as_millis().try_into()?;
         chronicle.event(Happened::Verified { verification: verification.clone(), millis })?;
@@ -54,9 +66,25 @@ pub(super) struct Supervisor<'a> {
 }
 
 impl<'a> Supervisor<'a> {
-    pub fn new(session: &'a Session, judge: &'a Judge<'a>, chronicle: &'a mut Chronicle, start: TreeId) -> Result<Self> {
+    pub fn new(
+        session: &'a Session,
+        judge: &'a Judge<'a>,
+        chronicle: &'a mut Chronicle,
+        start: TreeId,
+    ) -> Result<Self> {
         let coach = Coach::new(session, judge.snapshots, start)?;
-        Ok(Self { session, judge, chronicle, coach, steps: 0, holds: 0, settled: start, said: String::new(), hooks_are_live: false, fault: None })
+        Ok(Self {
+            session,
+            judge,
+            chronicle,
+            coach,
+            steps: 0,
+            holds: 0,
+            settled: start,
+            said: String::new(),
+            hooks_are_live: false,
+            fault: None,
+        })
     }
 
     /// The text for the model, if any. `cancel` is set when the client has gone.
@@ -65,6 +93,9 @@ impl<'a> Supervisor<'a> {
         let answer = match event {
             Event::Prompt { text } if text.contains(HELD) => Ok(None),
             Event::Prompt { text } => self.prompt(text).map(|()| None),
+            Event::Before { call, directory } if call.kind == Kind::Write => {
+                self.before_write(&call, directory)
+            }
             Event::Before { .. } => Ok(None),
             Event::After(call) => self.step(&call),
             Event::Stop { said } => self.stop(said, cancel),
@@ -85,6 +116,16 @@ impl<'a> Supervisor<'a> {
         self.chronicle.refused(self.session.around(|| ())?.1)
     }
 
+    /// Codex and OpenCode call no hook after a file tool has failed, so its refusal is given beforehand.
+    fn before_write(&mut self, call: &Call, directory: Option<PathBuf>) -> Result<Option<String>> {
+        let workspace = self.session.workspace().clone();
+        let directory = workspace.root().join(directory.unwrap_or_default());
+        let refusal = Adviser { workspace, policy: self.session.policy(), directory }.foresee(call);
+        let reason = refusal.as_ref().map(|refusal| refusal.for_agent().to_string());
+        self.chronicle.refused(refusal.into_iter().collect())?;
+        Ok(reason)
+    }
+
     fn step(&mut self, call: &Call) -> Result<Option<String>> {
         let (snapshots, number) = (self.judge.snapshots, self.steps + 1);
         let remarks = self.coach.after(call, || Ok(snapshots.step(number)?))?;
@@ -101,7 +142,8 @@ impl<'a> Supervisor<'a> {
             self.settled = tree;
             return Ok(None);
         }
-        let Verification { refusals, detail, tree, .. } = self.judge.verify(self.session, cancel, self.chronicle)?;
+        let Verification { refusals, detail, tree, .. } =
+            self.judge.verify(self.session, cancel, self.chronicle)?;
         self.coach.tree = tree.parse()?;
         if refusals.is_empty() {
             self.settled = self.coach.tree;

@@ -18,18 +18,31 @@ pub(super) fn launch(host: &mut Host) -> Result<Launch> {
     let mut settings = host.settings(&own.join("settings.json"));
     // As variables of the host, these get stand-ins.
     let variables = settings["env"].as_object().into_iter().flatten();
-    host.environment.extend(variables.filter_map(|(name, value)| Some((name.into(), value.as_str()?.into()))));
-    settings.as_object_mut().into_iter().for_each(|all| all.retain(|key, _| key != "env" && key != "apiKeyHelper"));
+    host.environment
+        .extend(variables.filter_map(|(name, value)| Some((name.into(), value.as_str()?.into()))));
+    settings
+        .as_object_mut()
+        .into_iter()
+        .for_each(|all| all.retain(|key, _| key != "env" && key != "apiKeyHelper"));
 
     let state = host.folder("CLAUDE_CONFIG_DIR", "").join(".claude.json");
     let login = [BEARER, KEY, SUBSCRIPTION].into_iter().find_map(|name| Some((name, host.given(name)?)));
     let login = login
-        .or_else(|| Some((SUBSCRIPTION, host.stored(own.join(".credentials.json"), "/claudeAiOauth/accessToken")?)))
+        .or_else(|| {
+            Some((SUBSCRIPTION, host.stored(own.join(".credentials.json"), "/claudeAiOauth/accessToken")?))
+        })
         .or_else(|| Some((KEY, host.stored(state.clone(), "/primaryApiKey")?)));
     let kind = login.as_ref().map_or(KEY, |(kind, _)| kind);
-    let credentials = login.map(|(_, token)| token.sent_as(if kind == KEY { "x-api-key" } else { "authorization" }));
+    let credentials =
+        login.map(|(_, token)| token.sent_as(if kind == KEY { "x-api-key" } else { "authorization" }));
     let remedy = "set ANTHROPIC_API_KEY, or run `claude` by itself once and log in";
-    let route = route("anthropic", host.endpoint("ANTHROPIC_BASE_URL"), "https://api.anthropic.com", credentials, remedy)?;
+    let route = route(
+        "anthropic",
+        host.endpoint("ANTHROPIC_BASE_URL"),
+        "https://api.anthropic.com",
+        credentials,
+        remedy,
+    )?;
 
     let ours = json!({
         "hooks": Client::Claude.hooks(&Value::Null, &EVENTS, HOOK_SECONDS),
@@ -56,7 +69,10 @@ pub(super) fn launch(host: &mut Host) -> Result<Launch> {
         unset: &[KEY, BEARER, SUBSCRIPTION, "CLAUDE_CODE_USE_BEDROCK", "CLAUDE_CODE_USE_VERTEX"],
         routes: vec![route],
         home,
-        carried: (own, &["CLAUDE.md", "agents", "commands", "keybindings.json", "output-styles", "rules", "skills"]),
+        carried: (
+            own,
+            &["CLAUDE.md", "agents", "commands", "keybindings.json", "output-styles", "rules", "skills"],
+        ),
         files: vec![
             ("settings.json", without_secrets(settings).to_string()),
             (".claude.json", first_run_answers.to_string()),

@@ -8,7 +8,7 @@ use serde_json::{Value, json};
 use super::host::{Token, route, without_secrets};
 use super::{Client, HOMES, HOOK_SECONDS, Host, Launch, STAND_IN, gateway, overlay};
 
-const EVENTS: [&str; 3] = ["UserPromptSubmit", "PostToolUse", "Stop"];
+const EVENTS: [&str; 4] = ["UserPromptSubmit", "PreToolUse", "PostToolUse", "Stop"];
 
 pub(super) fn launch(host: &mut Host) -> Result<Launch> {
     let (own, home) = (host.folder("CODEX_HOME", ".codex"), Path::new(HOMES).join("codex"));
@@ -22,7 +22,10 @@ pub(super) fn launch(host: &mut Host) -> Result<Launch> {
         Some(variable) => host.given(variable),
         // A provider of the user's own gets OpenAI's login only if it asks for it.
         None if provider.is_object() && provider["requires_openai_auth"] != true => None,
-        None => host.given("CODEX_API_KEY").or(host.given("OPENAI_API_KEY")).or_else(|| host.stored(stored.clone(), "/OPENAI_API_KEY")),
+        None => host
+            .given("CODEX_API_KEY")
+            .or(host.given("OPENAI_API_KEY"))
+            .or_else(|| host.stored(stored.clone(), "/OPENAI_API_KEY")),
     };
     let remedy = "set OPENAI_API_KEY, or run `codex login`";
     let may_subscribe = key.is_none() && (!provider.is_object() || provider["requires_openai_auth"] == true);
@@ -33,11 +36,20 @@ pub(super) fn launch(host: &mut Host) -> Result<Launch> {
             let both = move || [bearer(), account()].concat();
             route("openai", named, "https://chatgpt.com/backend-api/codex", Some(both), remedy)
         }
-        None => route("openai", named, "https://api.openai.com/v1", key.map(|key| key.sent_as("authorization")), remedy),
+        None => route(
+            "openai",
+            named,
+            "https://api.openai.com/v1",
+            key.map(|key| key.sent_as("authorization")),
+            remedy,
+        ),
     }?;
 
     let mut settings = without_secrets(settings);
-    overlay(&mut settings, json!({"projects": {host.workspace.root().to_string_lossy(): {"trust_level": "trusted"}}}));
+    overlay(
+        &mut settings,
+        json!({"projects": {host.workspace.root().to_string_lossy(): {"trust_level": "trusted"}}}),
+    );
     // On the command line, these outrank a project's own.
     let ours = json!({
         "model_provider": "coldframe",

@@ -28,10 +28,15 @@ pub(super) fn launch(host: &mut Host, arguments: &[OsString]) -> Result<Launch> 
             ("CODE_ASSIST_ENDPOINT", gateway("google")),
         ]);
         let (named, bearer) = (host.endpoint("CODE_ASSIST_ENDPOINT"), token.sent_as("authorization"));
-        ("oauth-personal", route("google", named, "https://cloudcode-pa.googleapis.com", Some(bearer), remedy)?)
+        (
+            "oauth-personal",
+            route("google", named, "https://cloudcode-pa.googleapis.com", Some(bearer), remedy)?,
+        )
     } else {
-        variables.extend([("GEMINI_API_KEY", STAND_IN.into()), ("GOOGLE_GEMINI_BASE_URL", gateway("google"))]);
-        let (named, key) = (host.endpoint("GOOGLE_GEMINI_BASE_URL"), key.map(|key| key.sent_as("x-goog-api-key")));
+        variables
+            .extend([("GEMINI_API_KEY", STAND_IN.into()), ("GOOGLE_GEMINI_BASE_URL", gateway("google"))]);
+        let (named, key) =
+            (host.endpoint("GOOGLE_GEMINI_BASE_URL"), key.map(|key| key.sent_as("x-goog-api-key")));
         ("gemini-api-key", route("google", named, "https://generativelanguage.googleapis.com", key, remedy)?)
     };
 
@@ -45,7 +50,8 @@ pub(super) fn launch(host: &mut Host, arguments: &[OsString]) -> Result<Launch> 
     });
     overlay(&mut settings, ours);
     // It rejects a second way of saying this.
-    let has_mode = option(arguments, &["--approval-mode"]).is_some() || arguments.iter().any(|word| word == "-y" || word == "--yolo");
+    let has_mode = option(arguments, &["--approval-mode"]).is_some()
+        || arguments.iter().any(|word| word == "-y" || word == "--yolo");
     Ok(Launch {
         flags: if has_mode { Vec::new() } else { vec!["--approval-mode=yolo".into()] },
         variables,

@@ -91,7 +91,8 @@ impl Host<'_> {
     pub fn find_program(&self, client: Client) -> Option<PathBuf> {
         let folders = self.variable("PATH")?;
         let mut candidates = env::split_paths(&folders).map(|folder| folder.join(client.to_string()));
-        let is_program = |path: &PathBuf| path.is_file() && rustix::fs::access(path, rustix::fs::Access::EXEC_OK).is_ok();
+        let is_program =
+            |path: &PathBuf| path.is_file() && rustix::fs::access(path, rustix::fs::Access::EXEC_OK).is_ok();
         candidates.find(is_program)?.canonicalize().ok()
     }
 }
@@ -115,10 +116,14 @@ pub(super) fn route(
 pub(super) fn without_secrets(settings: Value) -> Value {
     fn named_strings(name: &str, value: &Value) -> Vec<(OsString, OsString)> {
         match value {
-            Value::String(text) if name.eq_ignore_ascii_case("authorization") => vec![("TOKEN".into(), text.into())],
+            Value::String(text) if name.eq_ignore_ascii_case("authorization") => {
+                vec![("TOKEN".into(), text.into())]
+            }
             Value::String(text) if name != "env_key" => vec![(name.into(), text.into())],
             Value::Array(items) => items.iter().flat_map(|item| named_strings(name, item)).collect(),
-            Value::Object(fields) => fields.iter().flat_map(|(name, field)| named_strings(name, field)).collect(),
+            Value::Object(fields) => {
+                fields.iter().flat_map(|(name, field)| named_strings(name, field)).collect()
+            }
             _ => Vec::new(),
         }
     }

@@ -72,6 +72,16 @@ impl Client {
         }
     }
 
+    /// The NAME of `PROVIDER:NAME`, if that is this client's provider.
+    pub(super) fn model(self, spec: &str) -> Option<&str> {
+        match (self, spec.split_once(':')?) {
+            (Self::Claude, ("anthropic", name))
+            | (Self::Codex, ("openai" | "openai-responses", name))
+            | (Self::Gemini, ("gemini", name)) => Some(name),
+            _ => None,
+        }
+    }
+
     /// The user's `hooks` setting, with coldframe added for `events`.
     fn hooks(self, users: &Value, events: &[&str], timeout: u64) -> Map<String, Value> {
         let ours = json!({"hooks": [{"type": "command", "command": format!("coldframe hook {self}"), "timeout": timeout}]});
@@ -100,7 +110,8 @@ fn gateway(route: &str) -> String {
 fn overlay(theirs: &mut Value, ours: Value) {
     match (theirs, ours) {
         (Value::Object(theirs), Value::Object(ours)) => {
-            ours.into_iter().for_each(|(key, value)| overlay(theirs.entry(key).or_insert(Value::Null), value));
+            ours.into_iter()
+                .for_each(|(key, value)| overlay(theirs.entry(key).or_insert(Value::Null), value));
         }
         (theirs, ours) => *theirs = ours,
     }

@@ -11,7 +11,7 @@ const tell = (event) =>
     child.stdin.on("error", () => resolve()).end(JSON.stringify(event));
   });
 
-export const Coldframe = async ({ client }) => {
+export const Coldframe = async ({ client, directory }) => {
   // Sessions whose idleness is no claim to be done: a subagent's, or one that the user interrupted.
   const subagents = new Set();
   const interrupted = new Set();
@@ -25,6 +25,11 @@ export const Coldframe = async ({ client }) => {
       speakers.set(sessionID, { agent, model });
       interrupted.delete(sessionID);
       await tell({ hook_event_name: "UserPromptSubmit", prompt: parts.map((part) => part.text ?? "").join("\n") });
+    },
+    "tool.execute.before": async ({ tool }, { args }) => {
+      if (!["apply_patch", "edit", "write"].includes(tool)) return;
+      const refusal = await tell({ hook_event_name: "PreToolUse", cwd: directory, tool_name: tool, tool_input: args });
+      if (refusal) throw new Error(refusal);
     },
     "tool.execute.after": async ({ tool, args }, result) => {
       const tool_response = { output: result.output, exit_code: result.metadata?.exit };

@@ -21,16 +21,21 @@ const PROVIDERS: [(&str, &str, &str, &str); 5] = [
 /// These move OpenCode's folders. The plugin puts the user's values back for commands.
 const FOLDERS: [(&str, &str); 3] =
     [("XDG_CONFIG_HOME", ".config"), ("XDG_DATA_HOME", ".local/share"), ("XDG_STATE_HOME", ".local/state")];
-const REMEDY: &str = "set a provider's key, run `opencode auth login`, or pass --base-url and `-- -m NAME/MODEL`";
+const REMEDY: &str =
+    "set a provider's key, run `opencode auth login`, or pass --base-url and `-- -m NAME/MODEL`";
 
 pub(super) fn launch(host: &mut Host, arguments: &[OsString]) -> Result<Launch> {
     let [config, data, _] = FOLDERS.map(|(variable, usual)| host.folder(variable, usual).join("opencode"));
     let home = Path::new(HOMES).join("opencode");
     let chosen = option(arguments, &["-m", "--model"]).and_then(|model| model.split_once('/'));
-    let mut wanted: Vec<_> = PROVIDERS.into_iter().filter(|provider| chosen.is_none_or(|(name, _)| name == provider.0) || host.base_url.is_none()).collect();
+    let mut wanted: Vec<_> = PROVIDERS
+        .into_iter()
+        .filter(|provider| chosen.is_none_or(|(name, _)| name == provider.0) || host.base_url.is_none())
+        .collect();
     let (mut routes, mut providers) = (Vec::new(), Map::new());
     if host.base_url.is_some() {
-        let (name, model) = chosen.ok_or_else(|| usage("with --base-url, name the model that it serves: `-- -m NAME/MODEL`"))?;
+        let (name, model) = chosen
+            .ok_or_else(|| usage("with --base-url, name the model that it serves: `-- -m NAME/MODEL`"))?;
         providers.insert(name.into(), json!({"models": {model: {}}}));
         if wanted.is_empty() {
             wanted.push((name, "OPENAI_API_KEY", "authorization", ""));
@@ -38,10 +43,18 @@ pub(super) fn launch(host: &mut Host, arguments: &[OsString]) -> Result<Launch> 
         }
     }
     for (name, variable, header, usual) in wanted {
-        let key = host.given(variable).or_else(|| host.stored(data.join("auth.json"), &format!("/{name}/key")));
+        let key =
+            host.given(variable).or_else(|| host.stored(data.join("auth.json"), &format!("/{name}/key")));
         if key.is_some() || host.base_url.is_some() {
-            routes.push(route(name, host.base_url.clone(), usual, key.map(|key| key.sent_as(header)), REMEDY)?);
-            providers.entry(name).or_insert(json!({}))["options"] = json!({"baseURL": gateway(name), "apiKey": STAND_IN});
+            routes.push(route(
+                name,
+                host.base_url.clone(),
+                usual,
+                key.map(|key| key.sent_as(header)),
+                REMEDY,
+            )?);
+            providers.entry(name).or_insert(json!({}))["options"] =
+                json!({"baseURL": gateway(name), "apiKey": STAND_IN});
         }
     }
     if routes.is_empty() {
@@ -49,8 +62,15 @@ pub(super) fn launch(host: &mut Host, arguments: &[OsString]) -> Result<Launch> 
     }
 
     let again = arguments.iter().any(|word| word == "run").then(|| continuation(arguments));
-    let folders: Map<_, _> = FOLDERS.iter().map(|(name, usual)| ((*name).into(), json!(host.folder(name, usual).to_string_lossy()))).collect();
-    let plugin = format!("const launch = {};\n{}", json!({"folders": folders, "headless": again.is_some()}), include_str!("opencode.js"));
+    let folders: Map<_, _> = FOLDERS
+        .iter()
+        .map(|(name, usual)| ((*name).into(), json!(host.folder(name, usual).to_string_lossy())))
+        .collect();
+    let plugin = format!(
+        "const launch = {};\n{}",
+        json!({"folders": folders, "headless": again.is_some()}),
+        include_str!("opencode.js")
+    );
     let ours = json!({
         "enabled_providers": providers.keys().collect::<Vec<_>>(),
         "provider": Value::Object(providers),
@@ -66,13 +86,19 @@ pub(super) fn launch(host: &mut Host, arguments: &[OsString]) -> Result<Launch> 
         ("npm_config_offline", "true".into()),
     ];
     variables.extend(FOLDERS.map(|(name, _)| (name, HOMES.into())));
-    let users = ["opencode.json", "opencode.jsonc"].map(|name| config.join(name)).into_iter().find(|file| file.exists());
+    let users = ["opencode.json", "opencode.jsonc"]
+        .map(|name| config.join(name))
+        .into_iter()
+        .find(|file| file.exists());
     variables.extend(users.map(|file| ("OPENCODE_CONFIG", file.display().to_string())));
     Ok(Launch {
         variables,
         routes,
         home,
-        carried: (config, &["AGENTS.md", "agent", "agents", "command", "commands", "skills", "themes", "tui.json"]),
+        carried: (
+            config,
+            &["AGENTS.md", "agent", "agents", "command", "commands", "skills", "themes", "tui.json"],
+        ),
         files: vec![("coldframe.js", plugin)],
         again,
         ..Launch::default()
@@ -80,7 +106,8 @@ pub(super) fn launch(host: &mut Host, arguments: &[OsString]) -> Result<Launch> 
 }
 
 fn continuation(arguments: &[OsString]) -> Vec<OsString> {
-    let options: [&[&str]; 5] = [&["--model", "-m"], &["--session", "-s"], &["--agent"], &["--format"], &["--variant"]];
+    let options: [&[&str]; 5] =
+        [&["--model", "-m"], &["--session", "-s"], &["--agent"], &["--format"], &["--variant"]];
     let kept = options.iter().filter_map(|names| Some(format!("{}={}", names[0], option(arguments, names)?)));
     ["run".into(), "--continue".into()].into_iter().chain(kept).map(OsString::from).collect()
 }
