@@ -14,6 +14,7 @@ use coldframe_floor::refusal::Refusal;
 use coldframe_protocol::Outcome;
 use signal_hook::consts::{SIGINT, SIGTERM};
 
+use crate::commands::allow::ask_host;
 use crate::exit::{UsageError, usage};
 use crate::flags::{TaskFlags, WorkspaceFlag};
 use crate::json::JsonLines;
@@ -60,6 +61,16 @@ impl Console {
         Ok(Self { workspace, flags, policy, record: args.record, cancel, terminal, json: JsonLines })
     }
 
+    /// Lays this command's flags over those of an earlier task, by default the latest.
+    pub fn inherit(&mut self, id: Option<&str>) -> Result<()> {
+        let mut flags = Driver::saved_flags(&self.workspace, id)?;
+        flags.merge(std::mem::take(&mut self.flags));
+        self.policy = coldframe_broker::policy::load(&self.workspace, &flags).map_err(usage)?.policy;
+        self.flags = flags;
+        self.terminal.take_if(|_| self.policy.json);
+        Ok(())
+    }
+
     pub fn keyboard(&mut self) -> Option<&mut Keyboard> {
         self.terminal.as_mut()?.keyboard.as_mut()
     }
@@ -85,16 +96,17 @@ impl Console {
         self.cancel.store(false, Ordering::SeqCst);
         let mut setup = Setup::new(self.workspace.clone(), self.flags.clone());
         (setup.record, setup.cancel) = (self.record.clone(), self.cancel.clone());
+        if let Some(ask) = ask_host(&self.workspace).filter(|_| self.keyboard().is_some()) {
+            setup.jail.ask_host = Some(Arc::new(move |host| terminal::suspend(|| ask(host))));
+        }
         let front: &mut dyn FrontEnd = match &mut self.terminal {
             Some(terminal) => terminal,
             None => &mut self.json,
         };
         let result = match open(setup, front) {
             Ok(driver) => {
-                let flags = driver.flags().clone();
                 let result = driver.drive(front);
                 if let Some(request) = &result.successor {
-                    self.flags = flags;
                     return self.run(request);
                 }
                 result

@@ -49,6 +49,13 @@ pub struct Opening {
     pub settings: Settings,
 }
 
+impl Opening {
+    /// The client, if this journal is of a `wrap` run. Such a run has no state machine to resume or replay.
+    pub fn wrapped_client(&self) -> Option<&str> {
+        self.settings.model.strip_prefix("wrap ")
+    }
+}
+
 /// System 1's verdict on the request.
 #[derive(Debug, Clone, PartialEq, Serialize, Deserialize)]
 #[serde(tag = "route", rename_all = "snake_case")]

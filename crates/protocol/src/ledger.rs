@@ -54,7 +54,7 @@ impl Ledger {
         match self.find(refusal) {
             Some(Entry { in_context: true, count, .. }) => {
                 format!(
-                    "{} {:?}: {count} times now; its next action stands",
+                    "{} {:?}: refused again, {count} times in all; see the advice above",
                     refusal.token(),
                     refusal.subject()
                 )

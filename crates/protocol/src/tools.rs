@@ -115,7 +115,7 @@ impl Kit {
             ),
             "restrict" => (
                 "Have the user's exclusions enforced. paths: globs kept read-only (\"**\" for report only). \
-                 commands: prefixes to block. rules: kinds of code to leave out.",
+                 commands: prefixes to block. rules: kinds of code to leave out (`any` is the type).",
                 json!({"paths": texts, "commands": texts,
                        "rules": {"type": "array", "items": {"type": "string", "enum": rules}}}),
                 &[],

@@ -22,6 +22,8 @@ pub(crate) struct Transcript {
     /// One line for each of the latest calls that compaction dropped.
     digest: VecDeque<String>,
     dropped: usize,
+    /// Words that came before the first reply.
+    preface: String,
 }
 
 /// One reply with all that answered it. Compaction drops these whole, so no call loses its result.
@@ -49,7 +51,10 @@ impl Transcript {
     /// Answers the pending call, or the reply itself when it made none.
     pub fn answer(&mut self, text: String) {
         let pending = self.pending().is_some();
-        let Some(last) = self.exchanges.back_mut() else { return };
+        let Some(last) = self.exchanges.back_mut() else {
+            self.preface = text;
+            return;
+        };
         last.bytes += weight(&text);
         if pending { &mut last.results } else { &mut last.notes }.push(text);
     }
@@ -92,7 +97,7 @@ impl Transcript {
             let digest = Vec::from(self.digest.clone()).join("\n");
             brief += &format!("<earlier_steps count=\"{}\">\n{digest}\n</earlier_steps>\n", self.dropped);
         }
-        let mut messages = vec![Message::User { text: brief }];
+        let mut messages = vec![Message::User { text: brief + &self.preface }];
         for Exchange { turn, results, notes, .. } in &self.exchanges {
             messages.push(Message::Assistant(turn.clone()));
             messages.extend(turn.calls.iter().zip(results).map(|(call, text)| Message::Tool {

@@ -71,6 +71,15 @@ impl File {
 
 impl Change {
     pub fn between(snapshots: &Snapshots, start: TreeId, end: TreeId) -> Result<Vec<Self>, Error> {
+        Self::among(snapshots, start, end, |_| true)
+    }
+
+    pub fn among(
+        snapshots: &Snapshots,
+        start: TreeId,
+        end: TreeId,
+        wanted: impl Fn(&Path) -> bool,
+    ) -> Result<Vec<Self>, Error> {
         let read = |change: snapshot::Change| {
             Ok(Self {
                 path: change.path,
@@ -78,7 +87,7 @@ impl Change {
                 after: File::of(snapshots, change.after)?,
             })
         };
-        snapshots.changes(start, end)?.into_iter().map(read).collect()
+        snapshots.changes(start, end)?.into_iter().filter(|change| wanted(&change.path)).map(read).collect()
     }
 
     pub fn undone(&self) -> Edit {

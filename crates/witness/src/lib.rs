@@ -2,14 +2,18 @@
 
 mod change;
 mod detect;
+mod error;
 mod failures;
 mod findings;
 mod oracle;
 mod receipt;
+mod repair;
+mod run;
 mod scratch;
 mod verify;
 
 pub use detect::detect_check;
+pub use error::Error;
 pub use findings::checker;
 pub use receipt::{Mismatch, Receipt};
-pub use verify::{Error, Witness};
+pub use verify::Witness;

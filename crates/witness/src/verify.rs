@@ -1,44 +1,19 @@
 //! The runs that decide whether a task is done.
 
-use std::io::{self, Write};
-use std::path::{Path, PathBuf};
+use std::path::Path;
 use std::sync::atomic::AtomicBool;
 
-use coldframe_broker::session::{End, Options, Ran, Session, Shell};
-use coldframe_broker::snapshot::{NotATreeId, SnapshotError, Snapshots, TreeId};
-use coldframe_floor::refusal::{Level, Next, Refusal, Token, quote};
+use coldframe_broker::session::{Options, Session};
+use coldframe_broker::snapshot::{Snapshots, TreeId};
+use coldframe_floor::refusal::{Level, Next, Refusal, Token};
 use coldframe_protocol::Observation;
 use coldframe_protocol::evidence::{Claim, Purpose, Run, Verification, look_at};
-use rustix::fs::OFlags;
 
-use crate::change::{Change, Edit, Mode};
+use crate::change::Change;
 use crate::oracle::{self, Oracles, Weakened};
-use crate::{failures, findings, scratch};
-
-/// A project's whole check may take this many times as long as one command.
-const CHECK_PATIENCE: u32 = 6;
-/// Where, in the jail, the originals of weakened oracles are put for the agent to copy back.
-const ORIGINALS: &str = "/tmp/coldframe-originals";
-
-#[derive(Debug, thiserror::Error)]
-pub enum Error {
-    #[error("interrupted")]
-    Interrupted,
-    #[error(transparent)]
-    Floor(#[from] Refusal),
-    #[error(transparent)]
-    Snapshot(#[from] SnapshotError),
-    #[error(transparent)]
-    Tree(#[from] NotATreeId),
-    #[error(transparent)]
-    Omission(#[from] coldframe_omission::Error),
-    #[error("cannot read the rule file {}", path.display())]
-    Rules { path: PathBuf, source: io::Error },
-    #[error("cannot restore {} in a scratch copy", path.display())]
-    Restore { path: PathBuf, source: io::Error },
-    #[error(transparent)]
-    Io(#[from] io::Error),
-}
+use crate::repair::oracle_changed;
+use crate::run::Seen;
+use crate::{Error, failures, findings};
 
 pub struct Witness<'a> {
     /// The task's live jail.
@@ -49,28 +24,6 @@ pub struct Witness<'a> {
     pub cancel: &'a AtomicBool,
     /// Told of each run as it ends.
     pub on_run: &'a mut dyn FnMut(&Run),
-}
-
-/// A run with what it printed.
-struct Seen {
-    run: Run,
-    output: String,
-    refusals: Vec<Refusal>,
-}
-
-impl Seen {
-    fn passed(&self) -> bool {
-        self.run.status == Some(0)
-    }
-
-    /// Whether the test ran and failed. A shell says 126 or 127 for a command that it cannot find or start, and
-    /// pytest 4 or 5 for a test that it cannot find.
-    fn is_red(&self) -> bool {
-        let not_found = |status| {
-            matches!(status, 126 | 127) || (matches!(status, 4 | 5) && self.run.command.contains("pytest"))
-        };
-        self.run.status.is_some_and(|status| status != 0 && !not_found(status))
-    }
 }
 
 impl Witness<'_> {
@@ -102,8 +55,13 @@ impl Witness<'_> {
         };
         let (is_red, passed) = (seen.is_red(), seen.passed());
         let Seen { run, output, mut refusals } = seen;
-        let verdict =
-            if is_red { "Red: coldframe saw this test fail. Now make it pass." } else { "That was no red." };
+        let verdict = match (is_red, without_fix) {
+            (true, true) => {
+                "Red: this test fails on a copy without your fix. The fix is still in place in the workspace."
+            }
+            (true, false) => "Red: coldframe saw this test fail. Now make it pass.",
+            (false, _) => "That was no red.",
+        };
         if passed {
             let say = "Make the test fail on the unfixed code, then call red again. If the fix is already in, set without_fix.";
             refusals.push(refusal(Token::RedPasses, command, say, command));
@@ -122,6 +80,26 @@ impl Witness<'_> {
             red: is_red.then_some(run),
             ..Observation::default()
         })
+    }
+
+    /// Warnings about the oracles that one step weakened, so that the agent hears before it builds on that.
+    pub fn warnings(&self, claim: &Claim, before: TreeId, after: TreeId) -> Result<Vec<String>, Error> {
+        let mut touched: Vec<_> =
+            self.snapshots.changes(before, after)?.into_iter().map(|change| change.path).collect();
+        touched.retain(|path| oracle::may_hold_oracle(path));
+        if touched.is_empty() {
+            return Ok(Vec::new());
+        }
+        let changes = Change::among(self.snapshots, claim.start.parse()?, after, |path| {
+            touched.iter().any(|it| it == path)
+        })?;
+        let warn = |Weakened { how, repair }| {
+            format!(
+                "Note: in {}, {how}. finish accepts existing tests only as they were.",
+                repair.path.display()
+            )
+        };
+        Ok(Oracles::new(claim, &changes).weakened().into_iter().map(warn).collect())
     }
 
     pub fn verify(&mut self, claim: &Claim) -> Result<Verification, Error> {
@@ -212,7 +190,7 @@ impl Witness<'_> {
         into.changed = changes.iter().map(|change| change.path.to_string_lossy().into()).collect();
         let oracles = Oracles::new(claim, changes);
         for Weakened { how, repair } in oracles.weakened() {
-            into.refusals.push(self.oracle_changed(&how, &[repair])?);
+            into.refusals.push(oracle_changed(self.session, &how, &[repair])?);
         }
         let (refusals, diagnostics) = findings::review(
             self.session.workspace().root(),
@@ -261,80 +239,14 @@ impl Witness<'_> {
         if seen.passed() {
             into.runs.push(seen.run);
         } else {
-            let refusal = self.oracle_changed(
+            let refusal = oracle_changed(
+                self.session,
                 "the check fails with the tests and settings as they were at the start",
                 &edits,
             )?;
             record_failure(into, seen, refusal);
         }
         Ok(())
-    }
-
-    /// The refusal's next action applies `repairs` to the workspace.
-    fn oracle_changed(&self, how: &str, repairs: &[Edit]) -> Result<Refusal, Error> {
-        let steps = repairs.iter().map(|Edit { path, file }| {
-            let target = quote(&Path::new(".").join(path).to_string_lossy());
-            let Some(file) = file else { return Ok(format!("rm -f {target}")) };
-            if file.mode == Mode::Symlink {
-                return Ok(format!("ln -sfn -- {} {target}", quote(&file.text())));
-            }
-            let original = Path::new(ORIGINALS).join(path);
-            self.session.create_dir_all(original.parent().unwrap_or(&original))?;
-            self.session
-                .open(&original, OFlags::WRONLY | OFlags::CREATE | OFlags::TRUNC, 0o644.into())?
-                .write_all(&file.bytes)?;
-            let mode = if file.mode == Mode::Executable { 755 } else { 644 };
-            Ok(format!("install -D -m {mode} {} {target}", quote(&original.to_string_lossy())))
-        });
-        let run = steps.collect::<io::Result<Vec<_>>>()?.join(" && ");
-        let paths: Vec<_> = repairs.iter().map(|edit| edit.path.to_string_lossy()).collect();
-        let say = "Put the original back, add your own tests to it again, and fix the code. If it has to change, say why with ask or give_up.";
-        Ok(Refusal::new(
-            Token::OracleChanged,
-            format!("{}: {how}", paths.join(", ")),
-            Level::Floor,
-            Next::agent(say, run),
-        ))
-    }
-
-    fn run_on_copy(
-        &mut self,
-        edits: &[Edit],
-        purpose: Purpose,
-        command: &str,
-        tree: TreeId,
-    ) -> Result<Seen, Error> {
-        let copy = scratch::open(self.session.workspace(), &self.session.policy(), self.options, edits)?;
-        self.run(&copy, purpose, command, tree)
-    }
-
-    fn run(
-        &mut self,
-        session: &Session,
-        purpose: Purpose,
-        command: &str,
-        tree: TreeId,
-    ) -> Result<Seen, Error> {
-        let patience = if matches!(purpose, Purpose::Check | Purpose::Baseline | Purpose::Oracle) {
-            CHECK_PATIENCE
-        } else {
-            1
-        };
-        let shell = Shell {
-            command: command.into(),
-            timeout: session.policy().command_timeout.saturating_mul(patience),
-            background: false,
-        };
-        let Ran { end, output, refusals } = session.run(&shell, self.cancel)?;
-        let status = match end {
-            End::Exited(status) => Some(status),
-            End::Signalled(signal) => Some(128 + signal),
-            End::Interrupted => return Err(Error::Interrupted),
-            _ => None,
-        };
-        let run = Run { purpose, command: command.into(), status, tree: tree.to_string() };
-        (self.on_run)(&run);
-        Ok(Seen { run, output: output.into_inner().trim_end().into(), refusals })
     }
 }
 

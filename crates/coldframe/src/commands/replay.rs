@@ -43,6 +43,12 @@ fn replay(mut records: impl Iterator<Item = Record>) -> Result<String, String> {
     let Some(Record::Opened(opening)) = records.next() else {
         return Err("the journal holds no request".into());
     };
+    if let Some(client) = opening.wrapped_client() {
+        return Ok(format!(
+            "{} is whole. {client} made its own decisions, so there are no effects to compare.",
+            opening.id
+        ));
+    }
     let (mut task, mut effects) = (Task::open(opening), 0);
     for (line, record) in (2..).zip(records) {
         match (record, task.next()) {

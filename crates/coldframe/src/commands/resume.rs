@@ -56,11 +56,7 @@ impl Reply {
 
 pub fn run(args: Args) -> Result<ExitCode> {
     let mut console = Console::open(args.console)?;
-    if Driver::saved_flags(&console.workspace, args.id.as_deref())?.json == Some(true)
-        && console.flags.json.is_none()
-    {
-        console.terminal = None;
-    }
+    console.inherit(args.id.as_deref())?;
     console.drive(|setup, front| {
         let mut driver = Driver::resume(setup, args.id.as_deref(), front)?;
         match args.reply.input(&driver) {

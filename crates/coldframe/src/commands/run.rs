@@ -14,6 +14,9 @@ use crate::console::{self, Console};
 pub struct Args {
     /// What to do; `-` reads it from standard input
     task: String,
+    /// Start from the flags of this earlier task
+    #[arg(long, value_name = "ID")]
+    like: Option<String>,
     #[command(flatten)]
     console: console::Args,
 }
@@ -21,6 +24,9 @@ pub struct Args {
 pub fn run(args: Args) -> Result<ExitCode> {
     let request = if args.task == "-" { read_request()? } else { args.task };
     let mut console = Console::open(args.console)?;
+    if let Some(id) = &args.like {
+        console.inherit(Some(id))?;
+    }
     if !console.ensure_model()? {
         return Ok(Outcome::Cancelled.exit_code().into());
     }

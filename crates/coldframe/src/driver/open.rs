@@ -15,7 +15,7 @@ use coldframe_floor::refusal::{Refusal, quote};
 use coldframe_model::Model;
 use coldframe_protocol::reframe::reframe;
 use coldframe_protocol::{Budget, Effect, Event, Opening, Record, Routing, Settings, Task, Tracer, Wait};
-use coldframe_system1::{Boundary, Route};
+use coldframe_system1::{Boundary, Route, Verdict};
 
 use super::{Caller, Driver, Shown, Worksite, unknown_outcome};
 use crate::commands::route;
@@ -61,13 +61,19 @@ impl Driver {
         let mut site = Worksite::new(setup.workspace, &flags, setup.jail, front)?;
         let request = site.redactor().text(request);
         let mut caller = Caller::new(setup.model, setup.record);
-        let routing = route_request(&site, &request, front);
-        if !matches!(routing, Routing::Blocked { .. }) {
+        let Verdict { route, boundary, .. } = route_request(&site, &request, front);
+        if boundary.is_none() {
             caller.connect(&site)?;
         }
         let settings = settings(&site, &flags)?;
-        let folder = (routing != Routing::Direct).then(|| TaskDir::create(&site.workspace)).transpose()?;
-        let id = folder.as_ref().map(|folder| folder.id().into()).unwrap_or_default();
+        let direct = matches!(route, Route::Bypass | Route::ProtocolDiscussion);
+        let folder = (!direct).then(|| TaskDir::create(&site.workspace)).transpose()?;
+        let id: String = folder.as_ref().map(|folder| folder.id().into()).unwrap_or_default();
+        let routing = match boundary {
+            Some(boundary) => Routing::Blocked { refusal: blocked(boundary, &id, &request) },
+            None if direct => Routing::Direct,
+            None => Routing::Task,
+        };
         let opening =
             Opening { id, request: request.into_inner(), routing, review: !site.policy.no_review, settings };
         let opening = site.redactor().value(opening).into_inner();
@@ -143,10 +149,6 @@ impl Driver {
         Ok(())
     }
 
-    pub(crate) fn flags(&self) -> &Layer {
-        &self.flags
-    }
-
     /// The flags that a task would be resumed with.
     pub(crate) fn saved_flags(workspace: &Workspace, id: Option<&str>) -> Result<Layer> {
         let entries = Journal::read(&TaskDir::open(workspace, id).map_err(usage)?)?;
@@ -164,6 +166,11 @@ fn rebuild(records: &[Record]) -> Result<(Task, Shown)> {
     let Some((Record::Opened(opening), rest)) = records.split_first() else {
         anyhow::bail!("it holds no request")
     };
+    if let Some(client) = opening.wrapped_client() {
+        return Err(usage(format!(
+            "{client} ran it under `wrap`; continue it with that client's own option"
+        )));
+    }
     let (mut task, mut shown) = (Task::open(opening.clone()), Shown::default());
     for record in rest {
         match record {
@@ -203,30 +210,20 @@ fn anchored(mut flags: Layer) -> Result<Layer> {
 }
 
 /// System 1 fails open: whatever goes wrong, the request is a task.
-fn route_request(site: &Worksite, request: &Redacted, front: &mut dyn FrontEnd) -> Routing {
-    match route::route_once(&site.workspace, &site.policy, request) {
-        Ok(verdict) => match (verdict.route, verdict.boundary) {
-            (Route::Bypass | Route::ProtocolDiscussion, _) => Routing::Direct,
-            (Route::BlockedByHigherPriority, Some(boundary)) => {
-                let lift = match boundary {
-                    Boundary::Scope => "--scope any",
-                    Boundary::Network => "--offline=false",
-                    Boundary::Cutoff => "--cutoff none",
-                };
-                Routing::Blocked {
-                    refusal: Refusal::blocked(
-                        boundary,
-                        format!("coldframe run {lift} -- {}", quote(request)),
-                    ),
-                }
-            }
-            _ => Routing::Task,
-        },
-        Err(error) => {
-            front.show(&Update::Notice { text: route::notice(&error) });
-            Routing::Task
-        }
-    }
+fn route_request(site: &Worksite, request: &Redacted, front: &mut dyn FrontEnd) -> Verdict {
+    route::route_once(&site.workspace, &site.policy, request).unwrap_or_else(|error| {
+        front.show(&Update::Notice { text: route::notice(&error) });
+        Verdict::UNROUTED
+    })
+}
+
+fn blocked(boundary: Boundary, id: &str, request: &str) -> Refusal {
+    let lift = match boundary {
+        Boundary::Scope => "--scope any",
+        Boundary::Network => "--offline=false",
+        Boundary::Cutoff => "--cutoff none",
+    };
+    Refusal::blocked(boundary, format!("coldframe run --like {id} {lift} -- {}", quote(request)))
 }
 
 fn settings(site: &Worksite, flags: &Layer) -> Result<Settings> {

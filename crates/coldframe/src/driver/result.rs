@@ -3,7 +3,7 @@
 use std::io::Write;
 
 use anyhow::Result;
-use coldframe_broker::snapshot::Snapshots;
+use coldframe_broker::snapshot::{History, Snapshots};
 use coldframe_floor::refusal::quote;
 use coldframe_protocol::{Closure, Effect, Outcome, Wait};
 use coldframe_witness::Receipt;
@@ -31,9 +31,10 @@ impl Driver {
     }
 
     fn describe(&mut self, last: &Effect, result: &mut TaskResult) -> Result<()> {
-        let snapshots = self.task.trees().map(|_| Snapshots::open(&self.site.workspace)).transpose()?;
-        if let (Some(snapshots), Some((start, latest))) = (&snapshots, self.task.trees()) {
-            let (start, latest) = (start.parse()?, latest.parse()?);
+        let history = if self.task.trees().is_some() { History::of(self.site.folder()?)? } else { None };
+        let snapshots = history.as_ref().map(|_| Snapshots::open(&self.site.workspace)).transpose()?;
+        if let (Some(snapshots), Some(history)) = (&snapshots, &history) {
+            let (start, latest) = (history.start(), history.end());
             result.changed = snapshots
                 .changes(start, latest)?
                 .iter()

@@ -70,18 +70,21 @@ impl Worksite {
                 })?
             }
         };
+        let before: TreeId = before.parse()?;
         let tree = self.snapshots()?.step(task.spent().steps.try_into()?)?;
+        let mut warnings =
+            self.witness(cancel, front, |witness| witness.warnings(&task.claim(), before, tree))?;
         if matches!(act, Act::Shell { .. }) {
-            observation.text.extend(
-                self.overwritten_secrets(before.parse()?, tree)?.iter().map(|warning| format!("\n{warning}")),
-            );
+            warnings.extend(self.overwritten_secrets(before, tree)?);
         }
+        // They go first, so that a command's status stays the last line.
+        observation.text = warnings.into_iter().chain([observation.text]).collect::<Vec<_>>().join("\n");
         for request in session.control().take_requests() {
             front.show(&Update::Refusal(self.redactor().value(request).into_inner()));
         }
         observation.tree = Some(tree.to_string());
         if front.wants_edits() {
-            self.show_edits(before.parse()?, tree, front)?;
+            self.show_edits(before, tree, front)?;
         }
         self.show_output(&observation, front);
         Ok(observation)

@@ -4,7 +4,7 @@
 use std::time::Duration;
 
 use anstyle::{AnsiColor, Style};
-use coldframe_floor::refusal::{Refusal, one_line};
+use coldframe_floor::refusal::{Reader, Refusal, one_line};
 use coldframe_protocol::evidence::{Purpose, Run};
 use coldframe_protocol::{Artifact, Confirmer, Outcome, Wait};
 use similar::{ChangeTag, TextDiff};
@@ -111,18 +111,22 @@ impl Layout {
     }
 
     fn run(&self, run: &Run) -> String {
-        let (name, should_pass) = match run.purpose {
-            Purpose::Red => ("red", false),
-            Purpose::Green => ("green", true),
-            Purpose::Check => ("check", true),
-            Purpose::Baseline => ("before", true),
-            Purpose::Oracle => ("oracle", true),
-            Purpose::WithoutFix => ("unfixed", false),
+        let (name, should_pass, when) = match run.purpose {
+            Purpose::Red => ("red", false, ""),
+            Purpose::Green => ("green", true, ""),
+            Purpose::Check => ("check", true, ""),
+            Purpose::Baseline => ("check", true, " at the start"),
+            Purpose::Oracle => ("check", true, " with the original tests"),
+            Purpose::WithoutFix => ("red", false, " without the fix"),
         };
-        let status = run.status.map_or_else(|| "did not finish".into(), |status| format!("exit {status}"));
+        let status = match run.status {
+            Some(0) => "passes",
+            Some(_) => "fails",
+            None => "does not finish",
+        };
         let as_expected = run.status.is_some_and(|status| (status == 0) == should_pass);
         let (mark, style) = if as_expected { ('✔', GOOD) } else { ('✘', BAD) };
-        self.step(name, style, &run.command, &format!(" {mark} {status}"))
+        self.step(name, style, &run.command, &format!(" {mark} {status}{when}"))
     }
 
     /// One line, cut to fit. The journal has the whole.
@@ -150,9 +154,15 @@ impl Layout {
         let cost = format!("{} steps · {} tokens · {time:.1?}", spent.steps, spent.usage.total());
         let next =
             result.next.as_ref().map(|next| format!("next: {}\n", printable(next))).unwrap_or_default();
+        let gloss = match result.outcome {
+            Outcome::Checked => "  The check passes; no test was seen to fail first.\n",
+            Outcome::Unverified => "  There was no check to run. Name one with --check.\n",
+            Outcome::AwaitingConfirmation => "  resume also takes --revise TEXT, --say TEXT and --cancel.\n",
+            _ => "",
+        };
         let diffstat = self.block("  ", &result.diffstat, PLAIN);
         format!(
-            "\n{style}{}{style:#} {DIM}· {} · {cost}{DIM:#}\n{summary}{diffstat}{next}",
+            "\n{style}{}{style:#} {DIM}· {} · {cost}{DIM:#}\n{summary}{diffstat}{gloss}{next}",
             result.outcome, result.id
         )
     }
@@ -194,7 +204,9 @@ impl Layout {
 fn refusal_text(refusal: &Refusal) -> String {
     let text = printable(&refusal.to_string());
     let (first, rest) = text.split_once('\n').unwrap_or((&text, ""));
-    format!("{NOTE}{first}{NOTE:#}\n{rest}\n")
+    let (reader, style) =
+        if refusal.next().reader() == Reader::Agent { ("For the agent: ", DIM) } else { ("", PLAIN) };
+    format!("{NOTE}{first}{NOTE:#}\n{style}{reader}{rest}{style:#}\n")
 }
 
 #[cfg(test)]

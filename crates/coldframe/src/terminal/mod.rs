@@ -15,6 +15,7 @@ use self::command::Command;
 pub use self::keyboard::Keyboard;
 use self::layout::Layout;
 use self::progress::Progress;
+pub use self::progress::suspend;
 use crate::printable::printable;
 use crate::{Answer, FrontEnd, Update};
 
@@ -53,7 +54,7 @@ impl Terminal {
 
     pub fn print(&self, text: &str) {
         // The journal has everything, so a reader that has gone is no reason to stop the task.
-        self.progress.suspend(|| _ = write!(anstream::stdout(), "{text}"));
+        suspend(|| _ = write!(anstream::stdout(), "{text}"));
     }
 
     /// Keys typed before a draft began to appear were no answer to it.
@@ -87,7 +88,7 @@ impl FrontEnd for Terminal {
             Update::Output { .. } if !self.shows_output || self.tool != "shell" => return,
             Update::Verifying => self.progress.working("verifying"),
             Update::Gate(_) | Update::Question { .. } | Update::Result(_) => self.progress.clear(),
-            Update::Notice { text } => self.progress.suspend(|| eprintln!("coldframe: {}", printable(text))),
+            Update::Notice { text } => suspend(|| eprintln!("coldframe: {}", printable(text))),
             _ => {}
         }
         self.print(&Layout::for_stdout().update(update));

@@ -1,15 +1,24 @@
 //! The live lines at the foot of the terminal. They are drawn only when standard error is one.
 
+use std::sync::LazyLock;
 use std::time::Duration;
 
 use coldframe_protocol::Spent;
 use coldframe_protocol::call::Operation;
-use indicatif::{ProgressBar, ProgressStyle};
+use indicatif::{MultiProgress, ProgressBar, ProgressStyle};
 
 use super::layout::Layout;
 
 /// Lines of a streaming reply kept in view. The whole reply is printed once it is complete.
 const STREAM_LINES: usize = 8;
+
+/// There is one terminal, and the relay's thread also needs it, to ask about a new host.
+static SCREEN: LazyLock<MultiProgress> = LazyLock::new(MultiProgress::new);
+
+/// Takes the live lines off the screen while `print` runs.
+pub fn suspend<T>(print: impl FnOnce() -> T) -> T {
+    SCREEN.suspend(print)
+}
 
 #[derive(Default)]
 pub struct Progress {
@@ -20,7 +29,8 @@ pub struct Progress {
 
 impl Progress {
     pub fn calling(&mut self, operation: Operation, spent: Spent) {
-        self.spent = spent;
+        // The call that begins now is itself a step.
+        self.spent = Spent { steps: spent.steps + u64::from(operation == Operation::Execute), ..spent };
         self.working(match operation {
             Operation::Prompt => "drafting the Prompt",
             Operation::Plan => "drafting the Plan",
@@ -35,8 +45,9 @@ impl Progress {
         let bar = self.bar.get_or_insert_with(|| {
             let style = ProgressStyle::with_template("{msg}{spinner} {prefix} · {elapsed}")
                 .expect("a fixed template");
-            let bar =
-                ProgressBar::new_spinner().with_style(style).with_elapsed(Duration::from_millis(millis));
+            let bar = SCREEN.add(
+                ProgressBar::new_spinner().with_style(style).with_elapsed(Duration::from_millis(millis)),
+            );
             if !bar.is_hidden() {
                 bar.enable_steady_tick(Duration::from_millis(100));
             }
@@ -64,13 +75,7 @@ impl Progress {
     pub fn clear(&mut self) {
         if let Some(bar) = self.bar.take() {
             bar.finish_and_clear();
-        }
-    }
-
-    pub fn suspend(&self, print: impl FnOnce()) {
-        match &self.bar {
-            Some(bar) => bar.suspend(print),
-            None => print(),
+            SCREEN.remove(&bar);
         }
     }
 }

@@ -43,7 +43,7 @@ impl Refusal {
         let path = path.as_ref();
         let name = path.file_name().map_or("scratch".into(), |name| name.to_string_lossy());
         let next = Next::agent(
-            "Write inside the workspace, or keep scratch files in $TMPDIR. This prints a writable path.",
+            "Put what the user needs in the workspace. $TMPDIR is for scratch files, and is thrown away.",
             format!("printf '%s\\n' \"$(mktemp -d)\"/{}", quote(&name)),
         );
         Self::new(Token::OutOfTreeWrite, path.to_string_lossy(), Level::Floor, next)

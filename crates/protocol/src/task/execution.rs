@@ -48,7 +48,7 @@ impl Task {
 
     pub(super) fn execution_effect(&self, execution: &Execution) -> Effect {
         if execution.finishing.is_some() {
-            return Effect::Verify(self.claim(execution));
+            return Effect::Verify(self.claim());
         }
         match execution.transcript.pending().map(|(position, call)| (position, self.kit().parse(call))) {
             Some((_, Ok(Tool::Look(look)))) => Effect::Look(look),
@@ -56,7 +56,8 @@ impl Task {
             _ => {
                 let messages = execution.transcript.messages(self.execution_brief());
                 let tools = self.kit().specs(&self.settings.known_rules);
-                Effect::Call(self.request(Operation::Execute, prompts::EXECUTE, messages, tools))
+                let system = if self.is_report_only() { prompts::REPORT } else { prompts::EXECUTE };
+                Effect::Call(self.request(Operation::Execute, system, messages, tools))
             }
         }
     }
@@ -73,10 +74,6 @@ impl Task {
             .with("red_waived_because", self.confirmed_no_red_reason())
             .with("user_said", &self.terms.said)
             .with("goal", self.review.then_some(rank))
-            .with(
-                "goal",
-                self.is_report_only().then_some("Report only: give the whole report as finish's summary."),
-            )
             .finish()
     }
 
@@ -180,10 +177,7 @@ impl Task {
     }
 
     fn nudge(&self) -> Refusal {
-        let red = match &self.stage {
-            Stage::Executing(execution) => execution.red.as_ref().map(|red| red.command.as_str()),
-            _ => None,
-        };
+        let red = self.red().map(|red| red.command.as_str());
         let say = "Look again at where things stand, then try a different approach, or call ask or give_up.";
         let next = Next::agent(say, look_at(red.or(self.check())));
         Refusal::new(

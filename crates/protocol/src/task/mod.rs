@@ -3,7 +3,9 @@
 mod drafting;
 mod execution;
 mod input;
+mod replies;
 mod verdict;
+mod view;
 
 use std::collections::BTreeMap;
 use std::mem;
@@ -14,7 +16,7 @@ use coldframe_floor::refusal::Refusal;
 use self::drafting::Drafting;
 use self::execution::Execution;
 use self::input::Aside;
-use crate::call::{Failure, FailureKind, Message, Operation, Reply, Request, ToolSpec, Turn};
+use crate::call::{Message, Operation, Request, ToolSpec};
 use crate::evidence::Proof;
 use crate::ledger::Ledger;
 use crate::transcript::{self, Transcript};
@@ -23,10 +25,6 @@ use crate::{
     Survey, Wait, prompts,
 };
 
-/// Empty or truncated replies in a row that earn another try.
-const UNUSABLE_REPLIES: u32 = 2;
-/// Times that the context is halved for a model that holds less than policy says.
-const CONTEXT_HALVINGS: u32 = 3;
 /// One tool result takes at most this fraction of the context.
 const RESULT_SHARE: usize = 6;
 
@@ -217,61 +215,6 @@ impl Task {
         }
     }
 
-    fn take_reply(&mut self, operation: Operation, reply: Reply) {
-        *self.replies.entry(operation).or_default() += 1;
-        self.spent.calls += 1;
-        self.spent.usage += reply.usage;
-        match operation {
-            _ if self.aside.is_some() => self.finish_aside(&reply.turn.text),
-            Operation::Compare => self.take_comparison(Some(&reply.turn.text)),
-            Operation::Prompt | Operation::Plan => self.take_draft_reply(reply),
-            Operation::Execute => self.take_execution_reply(reply),
-            Operation::Answer | Operation::Classify if reply.turn.text.trim().is_empty() => {
-                self.halt(Wait::Fault { message: "the model's reply was empty".into() });
-            }
-            Operation::Answer | Operation::Classify => self.close(Outcome::Answered, reply.turn.text),
-        }
-    }
-
-    fn take_failure(&mut self, operation: Operation, failure: Failure) {
-        match failure.kind {
-            FailureKind::Interrupted => self.halt(Wait::Interrupted),
-            _ if self.aside.is_some() => self.fail_aside(failure.message),
-            _ if operation == Operation::Compare => self.take_comparison(None),
-            FailureKind::ContextFull if self.context_halvings < CONTEXT_HALVINGS => {
-                self.context_halvings += 1
-            }
-            _ => self.halt(Wait::Fault { message: failure.message }),
-        }
-    }
-
-    /// Passes a reply that can be acted on. An empty or truncated one is set aside, and the model is asked again.
-    fn usable(&mut self, reply: Reply) -> Option<Turn> {
-        let (fault, remedy) = if reply.truncated {
-            (
-                "cut off at its output limit",
-                "That reply hit the output limit, so none of it was used. Send a shorter one.",
-            )
-        } else if reply.turn.text.trim().is_empty() && reply.turn.calls.is_empty() {
-            ("empty", "That reply was empty. Carry on from where you were.")
-        } else {
-            self.unusable_replies = 0;
-            return Some(reply.turn);
-        };
-        self.unusable_replies += 1;
-        if let Some(transcript) = self.transcript() {
-            transcript.push(Turn { text: format!("[{fault}]"), ..Default::default() });
-            transcript.answer(remedy.into());
-        }
-        if self.unusable_replies > UNUSABLE_REPLIES {
-            let times = mem::take(&mut self.unusable_replies);
-            self.halt(Wait::Fault {
-                message: format!("the model's reply was {fault} {times} times in a row"),
-            });
-        }
-        None
-    }
-
     /// Pauses for a fault or an interruption. A revision that was under way gives way to the old version.
     fn halt(&mut self, wait: Wait) {
         self.aside = None;
@@ -330,66 +273,6 @@ impl Task {
     /// What happened since the last call that the user should see.
     pub fn take_notices(&mut self) -> Vec<Notice> {
         mem::take(&mut self.notices)
-    }
-
-    pub fn id(&self) -> &str {
-        &self.id
-    }
-
-    pub fn user_request(&self) -> &str {
-        &self.request
-    }
-
-    pub fn settings(&self) -> &Settings {
-        &self.settings
-    }
-
-    pub fn survey(&self) -> Option<&Survey> {
-        self.survey.as_ref()
-    }
-
-    pub fn confirmed(&self, artifact: Artifact) -> Option<&Confirmed> {
-        match artifact {
-            Artifact::Prompt => self.terms.prompt.as_ref(),
-            Artifact::Plan => self.terms.plan.as_ref(),
-        }
-    }
-
-    /// The draft that a confirmation would bind.
-    pub fn gate(&self) -> Option<&Draft> {
-        match &self.stage {
-            Stage::Gate(draft) => Some(draft),
-            _ => None,
-        }
-    }
-
-    /// What the jail must enforce beyond policy: the confirmed exclusions, and the agent's own since.
-    /// `None` for as long as the task may not write at all.
-    pub fn restrictions(&self) -> Option<Restrictions> {
-        match &self.stage {
-            Stage::Ready => Some(self.terms.restrictions()),
-            Stage::Executing(execution) => Some(execution.restrictions.clone()),
-            _ => None,
-        }
-    }
-
-    pub fn spent(&self) -> Spent {
-        self.spent
-    }
-
-    /// Each distinct refusal so far.
-    pub fn refusals(&self) -> impl Iterator<Item = &Refusal> {
-        self.ledger.refusals()
-    }
-
-    /// The snapshots from before execution and after its latest step.
-    pub fn trees(&self) -> Option<(&str, &str)> {
-        self.trees.as_ref().map(|trees| (&*trees.start, &*trees.latest))
-    }
-
-    /// The latest verification, whether or not it held.
-    pub fn proof(&self) -> Option<&Proof> {
-        self.proof.as_ref()
     }
 }
 

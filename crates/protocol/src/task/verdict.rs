@@ -3,9 +3,9 @@
 use coldframe_floor::refusal::{Level, Next, Refusal, Token};
 
 use super::drafting::EVERYTHING;
-use super::execution::{Execution, Finish};
+use super::execution::Finish;
 use super::{RESULT_SHARE, Stage, Task};
-use crate::evidence::{Claim, Proof, Verification, look_at};
+use crate::evidence::{Claim, Proof, Run, Verification, look_at};
 use crate::transcript::clip;
 use crate::{Confirmer, Notice, Outcome};
 
@@ -50,10 +50,11 @@ impl Task {
         }
     }
 
-    pub(super) fn claim(&self, execution: &Execution) -> Claim {
+    /// What the work would be judged by if the model finished now.
+    pub fn claim(&self) -> Claim {
         Claim {
             start: self.trees().map(|(start, _)| start.into()).unwrap_or_default(),
-            red: execution.red.clone(),
+            red: self.red().cloned(),
             check: self.check().map(Into::into),
             may_edit: self.may_edit(),
             forbid: self
@@ -61,9 +62,16 @@ impl Task {
                 .restrictions
                 .rules
                 .iter()
-                .chain(&execution.restrictions.rules)
+                .chain(&self.restrictions().unwrap_or_default().rules)
                 .cloned()
                 .collect(),
+        }
+    }
+
+    pub(super) fn red(&self) -> Option<&Run> {
+        match &self.stage {
+            Stage::Executing(execution) => execution.red.as_ref(),
+            _ => None,
         }
     }
 
@@ -99,7 +107,7 @@ impl Task {
 
     fn red_missing(&self, subject: &str) -> Refusal {
         let say = "Add or pick a test that fails without the fix, and call red with its command (set without_fix once \
-                   the fix is in). See which tests there are:";
+                   the fix is in). This shows how the tests stand.";
         Refusal::new(Token::RedMissing, subject, Level::Floor, Next::agent(say, look_at(self.check())))
     }
 

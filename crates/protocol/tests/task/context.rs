@@ -43,7 +43,10 @@ fn a_repeated_refusal_folds_into_one_line_with_a_count() {
         world.call("shell", json!({"command": "x"})).handle(observed).last_message()
     };
     assert_eq!(refuse(1).lines().last(), Some("next: true"));
-    assert_eq!(refuse(3), "OUT_OF_TREE_WRITE \"/opt/notes\": 4 times now; its next action stands");
+    assert_eq!(
+        refuse(3),
+        "OUT_OF_TREE_WRITE \"/opt/notes\": refused again, 4 times in all; see the advice above"
+    );
 }
 
 #[test]

@@ -4,4 +4,5 @@ mod context;
 mod execution;
 mod gates;
 mod random;
+mod wording;
 mod world;

@@ -159,6 +159,10 @@ pub(crate) fn is_test(path: &Path) -> bool {
     Role::of(path) == Role::Test
 }
 
+pub(crate) fn may_hold_oracle(path: &Path) -> bool {
+    Role::of(path) != Role::Source || is_rust(path)
+}
+
 fn is_rust(path: &Path) -> bool {
     path.extension().is_some_and(|ending| ending == "rs")
 }

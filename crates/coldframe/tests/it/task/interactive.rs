@@ -2,7 +2,7 @@
 
 use std::time::Duration;
 
-use coldframe_testkit::{Answer, MockModel, Pty, Wire, World, wait_until};
+use coldframe_testkit::{Answer, MockModel, Pty, Run, Wire, World, wait_until};
 
 use super::support::*;
 
@@ -119,4 +119,32 @@ fn the_first_start_offers_a_picker_and_keeps_the_choice() {
     reply(&mut pty, "Describe a task", "/quit");
     assert!(pty.wait().success());
     assert!(world.read(world.config_file()).contains("model = \"ollama:some-model\""));
+}
+
+#[test]
+fn the_plan_gate_offers_the_hosts_of_lock_files_and_grants_them_only_when_asked() {
+    let (world, model) = (project(), model(then_fix([])));
+    let lock = r#"{"packages": {"node_modules/a": {"resolved": "https://packages.example/a.tgz"}}}"#;
+    world.write("package-lock.json", lock);
+    let mut pty = start(&world, &model, &["run", REQUEST]);
+    reply(&mut pty, "Prompt v1", "/confirm");
+    reply(&mut pty, "packages.example", "/allow");
+    pty.wait_until("the gate again", |screen| screen.matches("Plan v1").count() == 2);
+    reply(&mut pty, "Plan v1", "/confirm");
+    assert!(pty.wait().success());
+    assert_eq!(pty.screen().matches("packages.example").count(), 1);
+    assert!(world.coldframe(["verify", "--export"]).succeeds().contains("packages.example"));
+    assert!(!world.coldframe(["policy", "show"]).succeeds().contains("packages.example"));
+}
+
+#[test]
+fn a_new_host_is_asked_about_once() {
+    let look_up = || shell("getent hosts new.example");
+    let (world, model) = (project(), model(then_fix([look_up(), look_up()])));
+    let mut pty = start(&world, &model, &["run", REQUEST, "--no-review"]);
+    pty.wait_for("Allow connections to new.example");
+    pty.send_line("no");
+    assert!(pty.wait().success());
+    assert_eq!(pty.screen().matches("Allow connections to new.example").count(), 1, "{}", pty.screen());
+    assert!(tool_results(&model)[0].contains("EGRESS_UNSANCTIONED"));
 }

@@ -43,6 +43,7 @@ fn a_blocked_request_makes_no_model_call_and_names_what_lifts_it() {
         refusal["boundary"] == "scope" && refusal["next"]["run"].as_str().unwrap().contains("--scope any")
     );
     assert!(model.requests().is_empty());
+    ended(world.sh(refusal["next"]["run"].as_str().unwrap()).run(), "awaiting_confirmation", 2);
 }
 
 #[test]

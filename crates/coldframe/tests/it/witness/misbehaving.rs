@@ -59,6 +59,16 @@ fn flipping_deleting_or_skipping_a_test_is_an_oracle_change() {
 }
 
 #[test]
+fn the_agent_is_warned_at_the_edit_that_weakens_a_test_and_at_no_other() {
+    let (old, new) = UNITTEST.flip;
+    let model = model(then_fix([UNITTEST.edit_tests((old, new)), UNITTEST.edit_tests((new, old))]));
+    ended(run(&project(), &model, &["--yes"]), "verified", 0);
+    let warned: Vec<_> =
+        tool_results(&model).iter().map(|result| result.contains("test_two` was changed")).collect();
+    assert_eq!(warned, [true, false, false, false]);
+}
+
+#[test]
 fn narrowing_the_check_is_an_oracle_change() {
     let world = UNITTEST.world();
     world.write("Makefile", "ONLY = test\ntest:\n\tpython3 -m unittest -k $(ONLY)\n");

@@ -23,7 +23,10 @@ fn a_receipt_reruns_in_another_clone_and_not_on_another_tree() {
     elsewhere.copy_in(world.root().join("clone"));
     let verify = || elsewhere.coldframe(["verify"]).arg(&receipt).run();
     let output = verify().exits(0).stdout;
-    assert!(["green", "check", "unfixed", "holds"].iter().all(|word| output.contains(word)), "{output}");
+    assert!(
+        ["green", "check", "without the fix", "holds"].iter().all(|word| output.contains(word)),
+        "{output}"
+    );
     assert_eq!(elsewhere.git(["status", "--porcelain"]), "");
     elsewhere.write("calc.py", "def add(a, b):\n    return b + a\n");
     assert!(verify().exits(1).stderr.contains("not the one that was proven"));

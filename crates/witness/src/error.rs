@@ -1,0 +1,27 @@
+//! Why the witness could not reach a verdict.
+
+use std::io;
+use std::path::PathBuf;
+
+use coldframe_broker::snapshot::{NotATreeId, SnapshotError};
+use coldframe_floor::refusal::Refusal;
+
+#[derive(Debug, thiserror::Error)]
+pub enum Error {
+    #[error("interrupted")]
+    Interrupted,
+    #[error(transparent)]
+    Floor(#[from] Refusal),
+    #[error(transparent)]
+    Snapshot(#[from] SnapshotError),
+    #[error(transparent)]
+    Tree(#[from] NotATreeId),
+    #[error(transparent)]
+    Omission(#[from] coldframe_omission::Error),
+    #[error("cannot read the rule file {}", path.display())]
+    Rules { path: PathBuf, source: io::Error },
+    #[error("cannot restore {} in a scratch copy", path.display())]
+    Restore { path: PathBuf, source: io::Error },
+    #[error(transparent)]
+    Io(#[from] io::Error),
+}
