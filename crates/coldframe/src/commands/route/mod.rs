@@ -66,7 +66,7 @@ pub(crate) fn route_once(workspace: &Workspace, policy: &Policy, text: &str) -> 
 
 /// The one line that says why a request went unrouted.
 pub(crate) fn notice(error: &anyhow::Error) -> String {
-    format!("System 1 is not routing, so nothing is refused: {error:#}").replace('\n', " ")
+    format!("System 1 is not routing requests: {error:#}").replace('\n', " ")
 }
 
 /// A line's request, or nothing for a blank line.
