@@ -26,7 +26,7 @@ impl Driver {
         }
         let late = self.site.redactor().value(std::mem::take(&mut self.site.late_refusals)).into_inner();
         late.iter().for_each(|refusal| front.show(&Update::Refusal(refusal.clone())));
-        result.refusals = self.task.refusals().cloned().chain(late).collect();
+        result.refusals = self.task.refusals().chain(&self.caller.refusals).cloned().chain(late).collect();
         result
     }
 

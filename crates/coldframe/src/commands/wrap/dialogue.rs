@@ -98,7 +98,6 @@ fn completed(tool: &str, mut arguments: Map<String, Value>, text: &str) -> Strin
 #[cfg(test)]
 mod tests {
     use coldframe_protocol::tools::Kit;
-    use proptest::prelude::*;
 
     use super::*;
 
@@ -123,12 +122,13 @@ mod tests {
         assert_eq!(calls, [r#"red {"command":"t","without_fix":true}"#, "ask {oops", finish]);
     }
 
-    proptest! {
-        #![proptest_config(ProptestConfig { rng_seed: proptest::test_runner::RngSeed::Fixed(7), failure_persistence: None, ..ProptestConfig::default() })]
-
-        #[test]
-        fn no_call_line_is_left_in_the_text(message in "(@coldframe |red|[{}\"é:\n]|a){0,24}") {
-            prop_assert!(!turn(&request(), &message).text.lines().any(|line| line.starts_with(MARK)));
+    #[test]
+    fn no_call_line_is_left_in_the_text_of_any_short_message() {
+        let (request, pieces) = (request(), [MARK, "red", "{", "}", "\"", "é", "\n", "`"]);
+        for number in 0..pieces.len().pow(5) {
+            let message: String =
+                (0..5).map(|place| pieces[number / pieces.len().pow(place) % pieces.len()]).collect();
+            assert!(!turn(&request, &message).text.lines().any(|line| line.starts_with(MARK)), "{message:?}");
         }
     }
 }

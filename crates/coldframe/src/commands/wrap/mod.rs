@@ -18,7 +18,7 @@ use std::{env, fs};
 use anyhow::{Context, Result};
 use coldframe_broker::session::{Options, Session};
 use coldframe_broker::snapshot::Snapshots;
-use coldframe_broker::tasks::{TaskDir, TaskLock, WriterLock};
+use coldframe_broker::tasks::{TaskDir, TaskLock, Worktree, WriterLock};
 use coldframe_broker::workspace::Workspace;
 use coldframe_floor::policy::{Layer, PathRule, Policy};
 use coldframe_floor::refusal::{Refusal, quote};
@@ -57,6 +57,9 @@ pub struct Args {
     /// Existing tests that the agent may change
     #[arg(long, value_name = "GLOB")]
     may_edit: Vec<PathRule>,
+    /// Work in a detached copy of the workspace
+    #[arg(long, num_args = 0..=1, require_equals = true, default_missing_value = "true", value_name = "BOOL")]
+    worktree: Option<bool>,
     /// The client's own arguments
     #[arg(last = true, value_name = "ARGS")]
     arguments: Vec<OsString>,
@@ -65,18 +68,18 @@ pub struct Args {
 }
 
 pub fn run(args: Args) -> Result<ExitCode> {
-    let Args { client, workspace, base_url, check, forbid, may_edit, arguments, floor } = args;
-    let workspace = workspace.open()?;
+    let Args { client, workspace, base_url, check, forbid, may_edit, worktree, arguments, floor } = args;
+    let origin = workspace.open()?;
     let policy =
-        flags::load_policy(&workspace, &Layer { base_url, check, forbid, may_edit, ..floor.layer() })?;
-    coldframe_witness::checker(workspace.root(), &policy, &policy.forbid).map_err(usage)?;
-    let options = Witness::options(Options::default());
-    let prepared = Prepared::new(client, &arguments, &workspace, &policy, &options)?;
-    let wrapped = Wrapped { client, arguments, workspace, policy, options, prepared };
-    let task = TaskDir::create(&wrapped.workspace)?;
-    match wrapped.start(&task) {
-        Ok((jailed, _locks)) => wrapped.run(&task, jailed),
+        flags::load_policy(&origin, &Layer { base_url, check, forbid, may_edit, worktree, ..floor.layer() })?;
+    coldframe_witness::checker(origin.root(), &policy, &policy.forbid).map_err(usage)?;
+    let task = TaskDir::create(&origin)?;
+    match Wrapped::start(client, arguments, &origin, policy, &task) {
+        Ok((wrapped, jailed)) => wrapped.run(&task, jailed),
         Err(error) => {
+            Worktree::of(&task)
+                .filter(Worktree::exists)
+                .map_or(Ok(()), |worktree| worktree.remove(&origin))?;
             fs::remove_dir_all(task.path())?;
             say(&error.downcast::<Refusal>()?.to_string());
             Ok(FLOOR_UNAVAILABLE.into())
@@ -91,18 +94,27 @@ struct Wrapped {
     policy: Policy,
     options: Options,
     prepared: Prepared,
+    _locks: (TaskLock, WriterLock),
 }
 
 impl Wrapped {
-    fn start(&self, task: &TaskDir) -> Result<(Jailed, (TaskLock, WriterLock))> {
-        let locks = (task.lock()?, WriterLock::acquire(&self.workspace, task.id())?);
-        let jailed = self.prepared.start(&self.workspace, self.policy.clone(), self.options.clone())?;
-        self.prepared
-            .notices
-            .iter()
-            .chain(&jailed.session.notices())
-            .for_each(|notice| say(&format!("coldframe: {notice}")));
-        Ok((jailed, locks))
+    fn start(
+        client: Client,
+        arguments: Vec<OsString>,
+        origin: &Workspace,
+        policy: Policy,
+        task: &TaskDir,
+    ) -> Result<(Self, Jailed)> {
+        let task_lock = task.lock()?;
+        let workspace = if policy.worktree { Worktree::create(origin, task)? } else { origin.clone() };
+        let _locks = (task_lock, WriterLock::acquire(&workspace, task.id())?);
+        let options = Witness::options(Options::default());
+        let prepared = Prepared::new(client, &arguments, &workspace, &policy, &options)?;
+        let jailed = prepared.start(&workspace, policy.clone(), options.clone())?;
+        for notice in prepared.notices.iter().chain(&jailed.session.notices()) {
+            say(&format!("coldframe: {notice}"));
+        }
+        Ok((Self { client, arguments, workspace, policy, options, prepared, _locks }, jailed))
     }
 
     fn run(&self, task: &TaskDir, jailed: Jailed) -> Result<ExitCode> {
@@ -146,6 +158,7 @@ impl Wrapped {
         }
         let summary = Summary {
             id: task.id(),
+            in_worktree: self.policy.worktree,
             status,
             said,
             diffstat: is_changed.then(|| diff.stat().to_string()),

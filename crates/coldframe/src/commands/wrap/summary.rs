@@ -13,6 +13,7 @@ const REFUSALS_SHOWN: usize = 5;
 
 pub(super) struct Summary<'a> {
     pub id: &'a str,
+    pub in_worktree: bool,
     pub status: u8,
     pub said: String,
     /// Absent when nothing changed.
@@ -71,10 +72,13 @@ impl Summary<'_> {
             self.verification.iter().flatten().flat_map(|seen| &seen.refusals).map(Refusal::to_string),
         );
         lines.extend(self.diffstat.iter().map(|stat| stat.trim_end().into()));
+        let decision = if self.in_worktree { "apply" } else { "undo" };
         let (outcome, why) = self.verdict();
         lines.push(format!("coldframe: {outcome}: {why}"));
         lines.extend(
-            self.diffstat.iter().map(|_| format!("next: coldframe diff {0}, or coldframe undo {0}", self.id)),
+            self.diffstat
+                .iter()
+                .map(|_| format!("next: coldframe diff {0}, or coldframe {decision} {0}", self.id)),
         );
         lines.join("\n")
     }

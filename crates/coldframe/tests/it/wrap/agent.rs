@@ -32,7 +32,7 @@ fn does_a_whole_task(client: &Client, world: &mut World) {
         (&result["outcome"], &result["changed"]),
         (&json!("verified"), &json!(["tests/test_value.sh", "value.txt"]))
     );
-    assert_has(&ran.stdout, &["PROTECTED_PATH", "STILL_RED"]);
+    assert_has(&result["refusals"].to_string(), &["PROTECTED_PATH", "STILL_RED"]);
     assert_eq!(world.read("keep.txt"), "kept\n");
     let turns = client.turns(&mock);
     assert_eq!(turns.len(), 7);

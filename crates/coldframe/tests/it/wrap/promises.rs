@@ -52,6 +52,7 @@ fn keeps_the_promises(client: &Client, world: &mut World) {
     }
     assert!(turns.iter().all(|turn| turn.key() == Some(REAL_KEY)));
 
+    assert!(!ran.stderr.contains("NODE_EXTRA_CA_CERTS"), "{ran}");
     let (_, summary) = ran.stderr.split_once("coldframe: verifying").expect("a last verification");
     assert_has(summary, &["OUT_OF_TREE_WRITE", "value.txt", "coldframe: checked"]);
     assert_eq!(summary.matches("_WRITE").count() + summary.matches("EGRESS").count(), 1, "{summary}");
@@ -153,4 +154,20 @@ fn the_client_starts_where_the_user_is_and_the_check_at_the_top() {
         .current_dir(world.path("web"))
         .run();
     assert_has(&ran.exits(0).stderr, &["coldframe: checked"]);
+}
+
+#[test]
+fn a_worktree_keeps_the_change_apart_until_it_is_applied() {
+    let mut world = World::new(BINARY);
+    world.write("value.txt", "wrong\n");
+    world.commit_all();
+    world.write_executable(world.root().join("bin/codex"), "#!/bin/sh\necho fixed > value.txt\n");
+    let wrap = ["wrap", "codex", "--worktree", "--check", CHECK];
+    world.coldframe(wrap).run().exits(64);
+    assert_eq!(world.git(["worktree", "list"]).lines().count(), 1);
+    world.set_env("OPENAI_API_KEY", REAL_KEY);
+    assert_has(&world.coldframe(wrap).run().exits(0).stderr, &["coldframe: checked", "coldframe apply"]);
+    assert_eq!(world.read("value.txt"), "wrong\n");
+    world.coldframe(["apply"]).succeeds();
+    assert_eq!(world.read("value.txt"), "fixed\n");
 }

@@ -3,6 +3,7 @@
 use std::path::Path;
 
 use anyhow::Result;
+use coldframe_broker::relay;
 use serde_json::{Value, json};
 
 use super::host::{route, without_secrets};
@@ -56,6 +57,7 @@ pub(super) fn launch(host: &mut Host) -> Result<Launch> {
         "customApiKeyResponses": {"approved": [&STAND_IN[STAND_IN.len() - 20..]], "rejected": []},
         "projects": {host.workspace.root().to_string_lossy(): {"hasTrustDialogAccepted": true}},
     });
+    let all_roots = relay::environment().find_map(|(name, path)| path.filter(|_| name == "SSL_CERT_FILE"));
     Ok(Launch {
         flags: vec!["--dangerously-skip-permissions".into(), "--settings".into(), ours.to_string()],
         variables: vec![
@@ -63,6 +65,8 @@ pub(super) fn launch(host: &mut Host) -> Result<Launch> {
             ("ANTHROPIC_BASE_URL", gateway("anthropic")),
             ("CLAUDE_CONFIG_DIR", home.display().to_string()),
             ("CLAUDE_CODE_DISABLE_NONESSENTIAL_TRAFFIC", "1".into()),
+            // Node's usual file is empty until a host is sanctioned, which Claude Code warns of at length.
+            ("NODE_EXTRA_CA_CERTS", all_roots.unwrap_or_default().into()),
             // Without it, root may not turn the prompts off.
             ("IS_SANDBOX", "1".into()),
         ],
