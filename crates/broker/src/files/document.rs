@@ -75,7 +75,9 @@ impl<'a> Document<'a> {
     /// The bytes of this file once its text is `text`, with its own secrets restored.
     pub(super) fn with_text(&self, text: &str) -> Result<Vec<u8>, FileError> {
         let old: Vec<_> = self.lines().collect();
-        let text = text.strip_prefix('\u{feff}').filter(|_| !self.bom.is_empty()).unwrap_or(text);
+        // A mark in the text repeats the file's own, unless the file really has two.
+        let repeats_mark = !self.bom.is_empty() && !self.body.starts_with(BOM);
+        let text = text.strip_prefix('\u{feff}').filter(|_| repeats_mark).unwrap_or(text);
         let new: Vec<_> = text.split_inclusive('\n').collect();
         let head = old.iter().zip(&new).take_while(|(old, new)| old.text == **new).count();
         let ends = old[head..].iter().rev().zip(new[head..].iter().rev());
