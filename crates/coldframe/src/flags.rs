@@ -9,7 +9,7 @@ use coldframe_floor::policy::{
     Binding, Branch, CommandRule, Count, Cutoff, Layer, PathRule, Policy, Size, Span,
 };
 
-use crate::exit::UsageError;
+use crate::exit::usage;
 use crate::printable::printable;
 
 #[derive(Debug, Clone, Default, clap::Args)]
@@ -33,10 +33,6 @@ pub fn load_policy(workspace: &Workspace, flags: &Layer) -> anyhow::Result<Polic
         eprintln!("coldframe: {}", printable(&notice.to_string()));
     }
     Ok(loaded.policy)
-}
-
-pub fn usage(error: impl ToString) -> UsageError {
-    UsageError(error.to_string())
 }
 
 #[derive(Debug, Clone, Default, clap::Args)]

@@ -106,16 +106,10 @@ impl Gate {
         let no_check = (draft.artifact == Artifact::Plan)
             .then_some("none found, so a change ends unverified; name one with --check");
         let terms = [
-            ("read-only", draft.restrictions.paths.join(", ")),
-            ("blocked commands", draft.restrictions.commands.join(", ")),
-            ("code left out", draft.restrictions.rules.join(", ")),
-            ("may change these tests", draft.proposal.may_edit.join(", ")),
-            ("no failing test, because", draft.proposal.no_red_because.clone().unwrap_or_default()),
             ("check", check.as_deref().or(no_check).unwrap_or_default().into()),
             ("lock files name (/allow or --allow-host grants)", offered_hosts.join(", ")),
-            ("warning", draft.warnings.join(" ")),
         ];
-        terms.into_iter().filter(|(_, value)| !value.is_empty())
+        draft.terms().chain(terms.into_iter().filter(|(_, value)| !value.is_empty()))
     }
 }
 

@@ -50,6 +50,20 @@ pub struct Draft {
 }
 
 impl Draft {
+    /// What stands beside the text, as names and values.
+    pub fn terms(&self) -> impl Iterator<Item = (&'static str, String)> + use<> {
+        let Self { restrictions, proposal, warnings, .. } = self;
+        let terms = [
+            ("read-only", restrictions.paths.join(", ")),
+            ("blocked commands", restrictions.commands.join(", ")),
+            ("code left out", restrictions.rules.join(", ")),
+            ("may change these tests", proposal.may_edit.join(", ")),
+            ("no failing test, because", proposal.no_red_because.clone().unwrap_or_default()),
+            ("warning", warnings.join(" ")),
+        ];
+        terms.into_iter().filter(|(_, value)| !value.is_empty())
+    }
+
     pub(crate) fn new(
         artifact: Artifact,
         version: u32,

@@ -117,5 +117,8 @@ pub enum Notice {
     Note(String),
     /// The model's answer to a question at a gate.
     Answer(String),
+    /// A refusal that an event brought.
     Refusal(Refusal),
+    /// A refusal that the task itself made.
+    Objection(Refusal),
 }

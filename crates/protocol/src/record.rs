@@ -1,5 +1,6 @@
 //! The lines of a task's journal.
 
+use coldframe_floor::refusal::Refusal;
 use serde::{Deserialize, Serialize};
 
 use crate::artifact::digest;
@@ -16,6 +17,8 @@ pub enum Record {
     /// Any effect but a call.
     Effect(Effect),
     Call(Trace),
+    /// A refusal of the state machine's own making, which no event holds.
+    Refused(Refusal),
 }
 
 /// A whole model request, written as its difference from the call before it so that a journal grows linearly.

@@ -122,7 +122,7 @@ impl Kit {
             ),
             "propose" => (
                 "Ask the user's leave. may_edit: existing test or check-configuration files that must change. \
-                 no_red_because: why this work has no failing test (a refactor, docs).",
+                 no_red_because: why the check alone proves this work (a refactor, docs).",
                 json!({"may_edit": texts, "no_red_because": text}),
                 &[],
             ),

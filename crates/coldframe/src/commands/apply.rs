@@ -10,7 +10,7 @@ use coldframe_protocol::Outcome;
 use super::show::past::{Past, Which};
 use super::show::story::Story;
 use super::undo::Manner;
-use crate::flags::usage;
+use crate::exit::usage;
 
 #[derive(Debug, clap::Args)]
 pub struct Args {

@@ -10,7 +10,7 @@ use serde_json::{Value, json};
 use super::show::past::{Past, Which, print, print_exactly, print_json, shown_lines, shown_path};
 use super::show::story::Tone;
 use super::show::{BOLD, DIM};
-use crate::flags::usage;
+use crate::exit::usage;
 use crate::printable::printable;
 
 #[derive(Debug, clap::Args)]

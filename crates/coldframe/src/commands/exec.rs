@@ -37,7 +37,8 @@ pub fn run(args: Args) -> anyhow::Result<ExitCode> {
     let policy = flags::load_policy(&workspace, &args.floor.layer())?;
     // Opened first: afterwards, the command could have put a symlink in its place.
     let create = |path: &PathBuf| {
-        File::create(path).map_err(|cause| flags::usage(format!("cannot write {}: {cause}", path.display())))
+        File::create(path)
+            .map_err(|cause| crate::exit::usage(format!("cannot write {}: {cause}", path.display())))
     };
     let file = args.refusals.as_ref().map(create).transpose()?;
     let directory = std::env::current_dir().ok().filter(|here| here.starts_with(workspace.root()));

@@ -11,7 +11,8 @@ use coldframe_floor::refusal::{one_line, quote};
 
 use super::allow::trust;
 use super::policy::print;
-use crate::flags::{WorkspaceFlag, load_policy, usage};
+use crate::exit::usage;
+use crate::flags::{WorkspaceFlag, load_policy};
 use crate::printable::printable;
 
 #[derive(Debug, clap::Args)]
@@ -39,7 +40,7 @@ pub fn run(args: Args) -> anyhow::Result<ExitCode> {
     if let Some(name) =
         args.accept.iter().find(|name| !proposals.iter().any(|proposal| named(proposal, name)))
     {
-        return Err(usage(format!("`{name}` is not proposed; `coldframe init` lists what is")).into());
+        return Err(usage(format!("`{name}` is not proposed; `coldframe init` lists what is")));
     }
     if proposals.is_empty() {
         print("Nothing to propose. `coldframe policy show` lists the settings in force.")?;

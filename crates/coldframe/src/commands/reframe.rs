@@ -8,7 +8,8 @@ use coldframe_floor::refusal::Refusal;
 use coldframe_protocol::reframe::{Counts, reframe};
 
 use super::policy::unless_closed;
-use crate::flags::{WorkspaceFlag, load_policy, usage};
+use crate::exit::usage;
+use crate::flags::{WorkspaceFlag, load_policy};
 
 const LARGEST: u64 = 4 << 20;
 
@@ -36,7 +37,7 @@ pub fn run(args: Args) -> anyhow::Result<ExitCode> {
     io::stdin().take(LARGEST + 1).read_to_end(&mut input)?;
     if input.len() as u64 > LARGEST {
         let run = format!("split -C {LARGEST} --filter 'coldframe reframe'");
-        return Err(usage(Refusal::input_too_large("standard input", LARGEST, run)).into());
+        return Err(usage(Refusal::input_too_large("standard input", LARGEST, run)));
     }
     let text =
         String::from_utf8(input).map_err(|error| usage(format!("standard input is not UTF-8: {error}")))?;

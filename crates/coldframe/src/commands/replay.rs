@@ -53,6 +53,7 @@ fn replay(mut records: impl Iterator<Item = Record>) -> Result<String, String> {
     for (line, record) in (2..).zip(records) {
         match (record, task.next()) {
             (Record::Event(event), _) => task.handle(event).map_err(|why| format!("line {line}: {why}"))?,
+            (Record::Refused(_), _) => {}
             (Record::Call(trace), Effect::Call(request)) if trace.is_of(&request) => effects += 1,
             (Record::Call(_), Effect::Call(_)) => {
                 return Err(format!(

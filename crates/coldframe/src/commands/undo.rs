@@ -11,7 +11,7 @@ use serde_json::{Value, json};
 
 use super::show::past::{Past, Which, print, print_json, shown_path};
 use super::show::story::Tone;
-use crate::flags::usage;
+use crate::exit::usage;
 
 /// How many paths of one kind are listed, unless in JSON or a dry run.
 const LISTED: usize = 30;
@@ -63,7 +63,7 @@ pub fn run(args: Args) -> Result<ExitCode> {
     let outcome =
         undo(&Snapshots::open(&place)?, &task, target, args.manner.options()).map_err(
             |cause| match cause {
-                SnapshotError::NoSuchStep { .. } | SnapshotError::NothingUndone => usage(cause).into(),
+                SnapshotError::NoSuchStep { .. } | SnapshotError::NothingUndone => usage(cause),
                 _ => anyhow::Error::from(cause),
             },
         )?;

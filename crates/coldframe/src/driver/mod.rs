@@ -98,6 +98,10 @@ impl Driver {
                     Notice::Note(text) => Update::Notice { text },
                     Notice::Answer(text) => Update::Said { text },
                     Notice::Refusal(refusal) => Update::Refusal(refusal),
+                    Notice::Objection(refusal) => {
+                        self.append(Record::Refused(refusal.clone()))?;
+                        Update::Refusal(refusal)
+                    }
                 });
             }
             let effect = self.task.next();
@@ -227,12 +231,17 @@ impl Driver {
         Ok(self.journal.iter_mut().try_for_each(|journal| journal.append(&record).map(drop))?)
     }
 
+    fn append(&mut self, record: Record) -> Result<()> {
+        let record = self.site.redactor().value(record);
+        Ok(self.journal.iter_mut().try_for_each(|journal| journal.append(&record).map(drop))?)
+    }
+
     fn record(&mut self, effect: &Effect) -> Result<()> {
-        let Some(journal) = &mut self.journal else { return Ok(()) };
-        journal.append(&self.site.redactor().value(self.tracer.record(effect)))?;
+        let record = self.tracer.record(effect);
+        self.append(record)?;
         // After a power cut, an action must be known to have begun, and the user's word known to have been given.
         if matches!(effect, Effect::Act { .. } | Effect::Wait(_) | Effect::Close(_)) {
-            journal.sync()?;
+            self.journal.iter_mut().try_for_each(Journal::sync)?;
         }
         Ok(())
     }

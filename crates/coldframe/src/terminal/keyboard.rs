@@ -8,7 +8,10 @@ use coldframe_broker::workspace::Workspace;
 use coldframe_floor::redact::Redactor;
 use rustix::termios::{QueueSelector, tcflush};
 use rustyline::history::{FileHistory, History};
-use rustyline::{Cmd, DefaultEditor, KeyCode, KeyEvent, Modifiers};
+use rustyline::{
+    Cmd, ConditionalEventHandler, DefaultEditor, Event, EventContext, EventHandler, KeyCode, KeyEvent,
+    Modifiers, Movement, RepeatCount,
+};
 
 pub struct Keyboard {
     editor: DefaultEditor,
@@ -16,10 +19,25 @@ pub struct Keyboard {
     redactor: Arc<Redactor>,
 }
 
+/// Enter after a backslash turns it into a line break.
+struct Backslash;
+
+impl ConditionalEventHandler for Backslash {
+    fn handle(&self, _: &Event, _: RepeatCount, _: bool, typed: &EventContext) -> Option<Cmd> {
+        typed.line()[..typed.pos()]
+            .ends_with('\\')
+            .then(|| Cmd::Replace(Movement::BackwardChar(1), Some("\n".into())))
+    }
+}
+
 impl Keyboard {
     pub fn open(workspace: &Workspace, redactor: Arc<Redactor>) -> anyhow::Result<Self> {
         let mut editor = DefaultEditor::new()?;
         editor.bind_sequence(KeyEvent(KeyCode::Enter, Modifiers::ALT), Cmd::Newline);
+        editor.bind_sequence(
+            KeyEvent(KeyCode::Enter, Modifiers::NONE),
+            EventHandler::Conditional(Box::new(Backslash)),
+        );
         fs::create_dir_all(workspace.own_state_dir())?;
         let history_file = workspace.own_state_dir().join("input-history");
         if history_file.exists() {
@@ -30,11 +48,7 @@ impl Keyboard {
 
     /// One entry: pasted lines, Alt-Enter and a closing backslash all continue it. `None` on Ctrl-C or Ctrl-D.
     pub fn read(&mut self, prompt: &str) -> Option<String> {
-        let mut entry = self.editor.readline(prompt).ok()?;
-        while entry.ends_with('\\') {
-            entry.pop();
-            entry = format!("{entry}\n{}", self.editor.readline("  ").ok()?);
-        }
+        let entry = self.editor.readline(prompt).ok()?;
         self.remember(&entry);
         Some(entry)
     }

@@ -13,7 +13,7 @@ use crate::prompts;
 use crate::tools::{Kit, Signal, Tool};
 use crate::transcript::{Transcript, clip};
 use crate::watch::{Advice, Step, Watch};
-use crate::{Effect, Observation, Outcome, Wait};
+use crate::{Effect, Notice, Observation, Outcome, Wait};
 
 #[derive(Debug, Clone, Default)]
 pub(super) struct Execution {
@@ -134,7 +134,8 @@ impl Task {
         let mut parts = vec![clip(text, self.capacity() / RESULT_SHARE), self.ledger.fold(&refusals)];
         if advice == Advice::Nudge {
             let nudge = self.nudge();
-            self.refuse(&nudge);
+            self.ledger.note(&nudge);
+            self.notices.push(Notice::Objection(nudge.clone()));
             parts.push(nudge.to_string());
         }
         parts.retain(|part| !part.is_empty());

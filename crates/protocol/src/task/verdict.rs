@@ -115,7 +115,9 @@ impl Task {
         let mut text = clip(verification.detail.clone(), self.capacity() / RESULT_SHARE);
         for refusal in &verification.refusals {
             self.ledger.note(refusal);
-            self.notices.push(Notice::Refusal(refusal.clone()));
+            let notice =
+                if refusal.token() == Token::RedMissing { Notice::Objection } else { Notice::Refusal };
+            self.notices.push(notice(refusal.clone()));
             text += &format!("\n{}", refusal.for_agent());
         }
         if let Some(transcript) = self.transcript() {

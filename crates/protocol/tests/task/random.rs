@@ -15,7 +15,7 @@ use crate::world::{REQUEST, red, refusal, replied, settings, survey};
 
 #[derive(Debug, Clone)]
 enum Move {
-    Event(Event),
+    Event(Box<Event>),
     /// Confirms whatever is at the gate.
     Confirm(Confirmer),
 }
@@ -64,9 +64,9 @@ fn moves() -> impl Strategy<Value = Vec<Move>> {
         (_, text) => Input::Say { text },
     });
     let one = prop_oneof![
-        4 => (texts(), calls).prop_map(|(text, calls)| Move::Event(replied(text, &calls))),
-        5 => select(others).prop_map(Move::Event),
-        1 => input.prop_map(|input| Move::Event(Event::Input(input))),
+        4 => (texts(), calls).prop_map(|(text, calls)| Move::Event(replied(text, &calls).into())),
+        5 => select(others).prop_map(|event| Move::Event(event.into())),
+        1 => input.prop_map(|input| Move::Event(Event::Input(input).into())),
         2 => select(vec![Confirmer::Person, Confirmer::Flag]).prop_map(Move::Confirm),
     ];
     prop::collection::vec(one, 50..200)
@@ -124,7 +124,7 @@ fn nothing_is_written_or_run_before_both_confirmations() {
         let (mut consent, mut saw_red) = (Consent::default(), false);
         for step in moves {
             let event = match (step, task.gate()) {
-                (Move::Event(event), _) => event,
+                (Move::Event(event), _) => *event,
                 (Move::Confirm(by), Some(draft)) => {
                     Event::Input(Input::Confirm { hash: draft.hash.clone(), by })
                 }

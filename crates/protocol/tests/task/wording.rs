@@ -8,10 +8,7 @@ use coldframe_protocol::tools::Kit;
 fn prompts_and_tool_descriptions_pass_the_review_and_need_no_reframing() {
     let tools =
         [Kit::Prompt, Kit::Plan, Kit::Execute, Kit::Unreviewed].into_iter().flat_map(|kit| kit.specs(&[]));
-    let prompts = prompts::ALL.map(|(name, text)| (name.to_owned(), text.to_owned()));
-    for (name, text) in tools.map(|tool| (tool.name, tool.description)).chain(prompts) {
-        assert_eq!(reframe(&text, None).text, text, "{name}");
-        let findings = review(&text, None);
-        assert!(findings.is_empty(), "{name}: {findings:?}");
-    }
+    let texts: Vec<_> = tools.map(|tool| tool.description).chain(prompts::ALL.map(String::from)).collect();
+    assert_eq!(texts.iter().flat_map(|text| review(text, None)).collect::<Vec<_>>(), []);
+    texts.iter().for_each(|text| assert_eq!(reframe(text, None).text, *text));
 }

@@ -152,7 +152,7 @@ impl Chat {
     }
 
     fn note_task(&mut self, editor: &Editor) -> Result<()> {
-        let new = editor.task.iter().filter(|&task| self.saved.tasks.last() != Some(task)).cloned().next();
+        let new = editor.task.clone().filter(|task| self.saved.tasks.last() != Some(task));
         self.saved.tasks.extend(new);
         self.saved.revising = editor.revising;
         self.save()

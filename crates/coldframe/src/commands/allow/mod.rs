@@ -14,7 +14,8 @@ use coldframe_floor::refusal::Refusal;
 pub use question::ask_host;
 
 use super::policy::print;
-use crate::flags::{WorkspaceFlag, usage};
+use crate::exit::usage;
+use crate::flags::WorkspaceFlag;
 use crate::printable::printable;
 
 /// A lifted rule outranks even a later flag, so by default it comes back soon.
@@ -56,20 +57,20 @@ pub fn run(args: Args) -> anyhow::Result<ExitCode> {
         (kind, Some(value)) => Grant::parse(kind, value),
         (host, None) if host.contains(['.', '*']) => Grant::parse("host", host),
         (kind, None) => {
-            return Err(usage(format!("`allow {kind}` takes a value; see `coldframe allow --help`")).into());
+            return Err(usage(format!("`allow {kind}` takes a value; see `coldframe allow --help`")));
         }
     };
     let grant = match parsed {
         Ok(grant) => grant,
         Err(GrantError::Frozen(refusal)) => return Ok(refuse(refusal)),
-        Err(invalid) => return Err(usage(invalid).into()),
+        Err(invalid) => return Err(usage(invalid)),
     };
     if control::inside() {
         return Ok(refuse(grant.gated()));
     }
     if args.revoke {
         if !grants.standing().map_err(usage)?.iter().any(|entry| *entry.grant() == grant) {
-            return Err(usage(format!("`{grant}` is not in force; `coldframe allow` lists what is")).into());
+            return Err(usage(format!("`{grant}` is not in force; `coldframe allow` lists what is")));
         }
         grants.append(Entry::Revoke { grant: grant.clone() })?;
         print(format!("revoked {grant}"))?;

@@ -9,12 +9,10 @@ use coldframe_omission::{Checker, MAX_FILE_BYTES, Notice, Report};
 use ignore::{DirEntry, WalkBuilder};
 use rayon::prelude::*;
 
-use crate::exit::UsageError;
+use crate::exit::usage;
 
-pub(super) fn locate(base: &Path, path: &Path) -> Result<PathBuf, UsageError> {
-    base.join(path)
-        .canonicalize()
-        .map_err(|error| UsageError(format!("cannot check {}: {error}", path.display())))
+pub(super) fn locate(base: &Path, path: &Path) -> anyhow::Result<PathBuf> {
+    base.join(path).canonicalize().map_err(|error| usage(format!("cannot check {}: {error}", path.display())))
 }
 
 /// Stops just past the checker's limit, which is enough for it to refuse the file.

@@ -14,7 +14,7 @@ use coldframe_broker::workspace::{Workspace, WorkspaceError};
 use coldframe_floor::policy::Layer;
 use coldframe_omission::{Checker, RuleFile};
 
-use crate::exit::UsageError;
+use crate::exit::usage;
 use crate::printable::printable;
 
 #[derive(Debug, clap::Args)]
@@ -73,7 +73,7 @@ fn open(dir: Option<&Path>) -> Result<(PathBuf, Workspace)> {
     match Workspace::open(dir) {
         Ok(workspace) => Ok((workspace.root().into(), workspace)),
         Err(WorkspaceError::TooWide(root)) => Ok((root, Workspace::open(Some(tempfile::tempdir()?.path()))?)),
-        Err(error) => Err(usage(error).into()),
+        Err(error) => Err(usage(error)),
     }
 }
 
@@ -86,8 +86,4 @@ fn checker(root: &Path, forbid: &[String], rule_files: &[PathBuf]) -> Result<Che
     };
     let rule_files = rule_files.iter().map(read).collect::<Result<Vec<_>>>()?;
     Ok(Checker::new(forbid, &rule_files).map_err(usage)?)
-}
-
-fn usage(error: impl ToString) -> UsageError {
-    UsageError(error.to_string())
 }

@@ -12,7 +12,7 @@ use coldframe_omission::{Checker, Report};
 use rayon::prelude::*;
 
 use super::files;
-use crate::exit::UsageError;
+use crate::exit::usage;
 
 /// Each changed path, with the id of the blob that it was.
 type Changes = BTreeMap<PathBuf, Option<String>>;
@@ -20,9 +20,7 @@ type Changes = BTreeMap<PathBuf, Option<String>>;
 pub(super) fn check(checker: &Checker, root: &Path, revision: &str, paths: &[PathBuf]) -> Result<Report> {
     if let Some(outside) = paths.iter().find(|path| !path.starts_with(root)) {
         let (outside, root) = (outside.display(), root.display());
-        return Err(
-            UsageError(format!("{outside} is outside the workspace {root}; name its own with -C")).into()
-        );
+        return Err(usage(format!("{outside} is outside the workspace {root}; name its own with -C")));
     }
     let mut changes = changes(root, &tree(root, revision)?)?;
     changes.retain(|path, _| checker.reads(path));
@@ -57,11 +55,11 @@ fn tree(root: &Path, revision: &str) -> Result<String> {
     let ask =
         |arguments: &[&str]| Ok(String::from_utf8(git(root, arguments, Stdio::null())?)?.trim().to_string());
     ask(&["rev-parse", "--git-dir"])
-        .map_err(|error: anyhow::Error| UsageError(format!("--since needs a git repository: {error:#}")))?;
+        .map_err(|error: anyhow::Error| usage(format!("--since needs a git repository: {error:#}")))?;
     match ask(&["rev-parse", "--verify", "--end-of-options", &format!("{revision}^{{tree}}")]) {
         // Before the first commit everything is new.
         Err(_) if revision == "HEAD" => ask(&["hash-object", "-t", "tree", "--stdin"]),
-        Err(_) => Err(UsageError(format!("--since: git knows no revision `{revision}`")).into()),
+        Err(_) => Err(usage(format!("--since: git knows no revision `{revision}`"))),
         found => found,
     }
 }

@@ -10,7 +10,8 @@ use coldframe_floor::refusal::one_line;
 use coldframe_protocol::reframe::{Finding, Point, review};
 
 use super::{print, read};
-use crate::flags::{WorkspaceFlag, load_policy, usage};
+use crate::exit::usage;
+use crate::flags::{WorkspaceFlag, load_policy};
 
 /// Work that stays in the jail and that `undo` takes back.
 const LOCAL_WORK: &[&str] = &[

@@ -11,7 +11,7 @@ use std::process::ExitCode;
 use coldframe_broker::policy::{self, KEY_FILE, LoadError, MANIFEST_FILE};
 use coldframe_floor::policy::{SigningKey, schema};
 
-use crate::flags::usage;
+use crate::exit::usage;
 use crate::printable::printable;
 
 #[derive(Debug, clap::Args)]
@@ -69,8 +69,7 @@ fn keygen(file: &Path) -> anyhow::Result<()> {
         return Err(usage(format!(
             "the public key would replace {}; choose another name",
             public_file.display()
-        ))
-        .into());
+        )));
     }
     let public = policy::generate_key(file).map_err(|error| usage(LoadError::broken(file, error)))?;
     policy::replace_file(&public_file, &format!("{public}\n"))?;

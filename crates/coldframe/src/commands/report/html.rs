@@ -136,7 +136,7 @@ fn artifact(out: &mut Formatter<'_>, gated: &Gated) -> Result {
         gated.question()
     )?;
     write!(out, "<pre>\n{}</pre>", Text(&draft.text))?;
-    for (name, value) in gated.terms() {
+    for (name, value) in gated.draft.terms() {
         write!(out, r#"<p class="term"><span class="warning">{name}:</span> {}</p>"#, Text(&value))?;
     }
     let hash = Text(draft.hash.get(..8).unwrap_or_default());

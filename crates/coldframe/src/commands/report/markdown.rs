@@ -96,7 +96,7 @@ fn artifacts(out: &mut Formatter<'_>, story: &Story) -> Result {
     for gated in &story.artifacts {
         let (artifact, text) = (gated.draft.artifact, block("text", &gated.draft.text, LONGEST_TEXT));
         writeln!(out, "\n<details><summary>{artifact}, {}</summary>\n\n{text}", gated.standing())?;
-        gated.terms().try_for_each(|(name, value)| writeln!(out, "- {name}: {}", span(&value)))?;
+        gated.draft.terms().try_for_each(|(name, value)| writeln!(out, "- {name}: {}", span(&value)))?;
         writeln!(out, "\n</details>")?;
     }
     Ok(())

@@ -12,7 +12,7 @@ use coldframe_broker::snapshot::Diff;
 
 use super::show::past::{Which, print_exactly};
 use super::show::story::Story;
-use crate::flags::usage;
+use crate::exit::usage;
 
 #[derive(Debug, clap::Args)]
 pub struct Args {

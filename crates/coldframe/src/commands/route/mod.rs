@@ -13,7 +13,8 @@ use coldframe_floor::redact::Redactor;
 use coldframe_system1::{Declarations, Error, Router, Verdict};
 use serde::Deserialize;
 
-use crate::flags::{RoutingFlags, WorkspaceFlag, load_policy, usage};
+use crate::exit::usage;
+use crate::flags::{RoutingFlags, WorkspaceFlag, load_policy};
 use crate::printable::printable;
 
 const MAX_LINE_BYTES: usize = 16 << 20;
@@ -116,7 +117,7 @@ impl FailOpen {
                 self.failures = 0;
                 Ok(verdict)
             }
-            Err(error @ Error::UnknownTopic { .. }) => Err(usage(error).into()),
+            Err(error @ Error::UnknownTopic { .. }) => Err(usage(error)),
             Err(error) => {
                 self.failures += 1;
                 if !std::mem::replace(&mut self.noticed, true) {

@@ -76,6 +76,7 @@ fn write_story(page: &mut String, story: &Story, changes: &Result<Diff>, full: b
         let title = format!("{} v{}, {}", gated.draft.artifact, gated.draft.version, gated.standing());
         section(page, &title, "  │ ", &gated.draft.text)?;
         gated
+            .draft
             .terms()
             .try_for_each(|(name, value)| writeln!(page, "  {name}: {}", headline(&value, usize::MAX)))?;
     }

@@ -11,7 +11,8 @@ use coldframe_broker::tasks::TaskDir;
 use coldframe_broker::workspace::Workspace;
 use coldframe_floor::policy::Layer;
 
-use crate::flags::{WorkspaceFlag, usage};
+use crate::exit::usage;
+use crate::flags::WorkspaceFlag;
 use crate::printable::printable;
 
 #[derive(Debug, clap::Args)]

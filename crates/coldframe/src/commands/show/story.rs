@@ -109,6 +109,7 @@ impl Story {
                     }
                 }
                 Record::Call(trace) => story.operation = Some(trace.operation),
+                Record::Refused(refusal) => story.refuse(entry.time, refusal),
                 Record::Effect(effect) => story.effect(entry.time, effect),
                 Record::Event(event) => story.event(entry.time, event, &mut tree),
             }

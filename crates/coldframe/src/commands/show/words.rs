@@ -3,7 +3,7 @@
 use std::time::Duration;
 
 use coldframe_protocol::evidence::{Purpose, Run};
-use coldframe_protocol::{Artifact, Confirmer, Draft, Outcome};
+use coldframe_protocol::{Artifact, Confirmer, Outcome};
 
 use super::story::{Gated, Story, Tone};
 
@@ -71,20 +71,6 @@ impl Gated {
 
     pub fn question(&self) -> &'static str {
         if self.draft.artifact == Artifact::Prompt { "what will be done" } else { "how it will be done" }
-    }
-
-    /// What the gate showed beside the text.
-    pub fn terms(&self) -> impl Iterator<Item = (&'static str, String)> {
-        let Draft { restrictions, proposal, warnings, .. } = &self.draft;
-        let terms = [
-            ("read-only", restrictions.paths.join(", ")),
-            ("blocked commands", restrictions.commands.join(", ")),
-            ("code left out", restrictions.rules.join(", ")),
-            ("may change these tests", proposal.may_edit.join(", ")),
-            ("no failing test, because", proposal.no_red_because.clone().unwrap_or_default()),
-            ("warning", warnings.join(" ")),
-        ];
-        terms.into_iter().filter(|(_, value)| !value.is_empty())
     }
 }
 

@@ -139,8 +139,8 @@ fn the_plan_gate_offers_the_hosts_of_lock_files_and_grants_them_only_when_asked(
 
 #[test]
 fn a_new_host_is_asked_about_once() {
-    let look_up = || shell("getent hosts new.example");
-    let (world, model) = (project(), model(then_fix([look_up(), look_up()])));
+    let fetch = || shell("curl -s http://new.example/");
+    let (world, model) = (project(), model(then_fix([fetch(), fetch()])));
     let mut pty = start(&world, &model, &["run", REQUEST, "--no-review"]);
     pty.wait_for("Allow connections to new.example");
     pty.send_line("no");

@@ -60,6 +60,7 @@ fn an_edited_journal_is_noticed() {
 #[test]
 fn a_failed_task_s_receipt_proves_nothing() {
     let world = project();
-    ended(run(&world, &model([]), &["--yes"]), "failed", 1);
+    ended(run(&world, &model([fix()]), &["--yes"]), "failed", 1);
     assert!(world.coldframe(["verify"]).run().exits(1).stderr.contains("proves nothing"));
+    assert!(world.coldframe(["show"]).succeeds().contains("RED_MISSING"));
 }
