@@ -51,7 +51,7 @@ fn starts_word(before: &[u8]) -> bool {
     }
 }
 
-/// The formatted secrets in a short value. It builds no automaton, so start-up can afford it.
+/// The formatted secrets in a short value. It builds no table, so start-up can afford it.
 pub fn find_formats(bytes: &[u8]) -> Vec<Found<'static>> {
     let mut found = Vec::new();
     let mut at = 0;

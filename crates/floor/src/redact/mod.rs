@@ -1,8 +1,9 @@
 //! Finds secrets in text and replaces them.
 //!
-//! One pass of a literal automaton proposes candidates, and small matchers confirm them. A matcher can
+//! One pass of a literal search proposes candidates, and small matchers confirm them. A matcher can
 //! also say that it needs more input, which is how a stream knows exactly what to hold back.
 
+mod anchors;
 mod formats;
 mod json;
 mod needle;
@@ -80,7 +81,7 @@ impl<T: fmt::Display> fmt::Display for Redacted<T> {
 }
 
 /// Replaces vendors' tokens, private keys, URL passwords and known values. Making one is free: the
-/// automaton is built at first use.
+/// search table is built at first use.
 #[derive(Default)]
 pub struct Redactor {
     known: Vec<Known>,

@@ -7,7 +7,7 @@ use base64::engine::general_purpose::{STANDARD_NO_PAD, URL_SAFE_NO_PAD};
 
 use super::{Input, Verdict};
 
-/// The automaton looks for at most this much of a needle.
+/// The search looks for at most this much of a needle.
 const ANCHOR_LEN: usize = 8;
 /// The longest line break, `\r\n` escaped.
 const MAX_BREAK: usize = 4;

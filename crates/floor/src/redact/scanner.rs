@@ -2,23 +2,20 @@
 
 use std::cmp::Reverse;
 
-use aho_corasick::{AhoCorasick, AhoCorasickKind};
-
+use super::anchors::Anchors;
 use super::formats::{self, Format};
 use super::needle::{self, ANCHOR_REACH, Needle};
 use super::{Found, Input, Known, PLACEHOLDER_PREFIX, Verdict};
 
-/// Beyond this many anchors a full transition table costs more to build than it saves.
-const MAX_DFA_ANCHORS: usize = 1000;
 /// Each token in a run with no separator takes another pass to find.
 const MAX_GLUED_TOKENS: usize = 8;
 
 pub(super) struct Scanner {
-    automaton: AhoCorasick,
-    /// What each of the automaton's patterns stands for.
+    search: Anchors,
+    /// What each of the search's patterns stands for.
     anchors: Vec<Anchor>,
     needles: Vec<(String, Needle)>,
-    /// The most input that the automaton needs before it reports a candidate.
+    /// The most input that the search needs before it reports a candidate.
     reach: usize,
 }
 
@@ -59,13 +56,9 @@ impl Scanner {
         let of_formats =
             formats::prefixes().map(|(format, prefix)| (Anchor::Prefix(format, prefix), prefix.as_bytes()));
         let (anchors, patterns): (Vec<_>, Vec<_>) = of_needles.chain(of_formats).unzip();
-        let automaton = AhoCorasick::builder()
-            .kind((anchors.len() <= MAX_DFA_ANCHORS).then_some(AhoCorasickKind::DFA))
-            .prefilter(false)
-            .build(patterns)
-            .expect("anchors are short");
+        let search = Anchors::new(patterns);
         let reach = formats::prefixes().map(|(_, prefix)| prefix.len()).fold(ANCHOR_REACH, usize::max);
-        Self { automaton, anchors, needles, reach }
+        Self { search, anchors, needles, reach }
     }
 
     /// Scans `bytes[from..]`. The bytes before `from` only tell whether a word starts there.
@@ -87,17 +80,13 @@ impl Scanner {
 
     /// Adds the secrets in `input`, which lies at `base` in the bytes being scanned.
     fn collect<'a>(&'a self, input: Input<'_>, from: usize, base: usize, scan: &mut Scan<'a>) {
-        let search = aho_corasick::Input::new(input.bytes).range(from..);
-        for candidate in self.automaton.find_overlapping_iter(search) {
-            let rank = candidate.pattern().as_usize();
+        self.search.each(input.bytes, from, |rank, at| {
             let (context, name, verdict) = match self.anchors[rank] {
-                Anchor::Prefix(format, prefix) => {
-                    (candidate.start(), format.name, format.confirm(prefix, input, candidate.start()))
-                }
+                Anchor::Prefix(format, prefix) => (at, format.name, format.confirm(prefix, input, at)),
                 Anchor::Needle { index, offset } => {
                     let (name, needle) = &self.needles[index];
-                    let start = needle.start(input.bytes, offset, candidate.start());
-                    let Some(start) = start.filter(|&start| start >= from) else { continue };
+                    let start = needle.start(input.bytes, offset, at);
+                    let Some(start) = start.filter(|&start| start >= from) else { return };
                     (start, name.as_str(), needle.matches(input, start))
                 }
             };
@@ -109,7 +98,7 @@ impl Scanner {
                 Verdict::Undecided => scan.undecided = scan.undecided.min(base + context),
                 Verdict::Ordinary => {}
             }
-        }
+        });
     }
 
     /// A token that touches another secret becomes a word of its own once that one is replaced. Finding
@@ -132,7 +121,7 @@ impl Scanner {
         merge(&mut scan.hits);
     }
 
-    /// Where the input ends in the beginning of something that the automaton has yet to report.
+    /// Where the input ends in the beginning of something that the search has yet to report.
     fn unfinished_anchor(&self, input: Input<'_>, from: usize) -> usize {
         let len = input.bytes.len();
         if input.complete {
