@@ -17,7 +17,9 @@ pub struct Cli {
     interactive: commands::interactive::Args,
 }
 
+// Only the chosen command's flags are built, since `exec` and `hook` count every millisecond.
 #[derive(Debug, Subcommand)]
+#[command(defer = true)]
 enum Command {
     /// Run one task
     Run(commands::run::Args),

@@ -3,7 +3,7 @@
 use std::path::PathBuf;
 
 use coldframe_broker::policy;
-use coldframe_broker::workspace::Workspace;
+use coldframe_broker::workspace::{Workspace, WorkspaceError};
 use coldframe_floor::address::{HostPattern, Publish, Service};
 use coldframe_floor::policy::{
     Binding, Branch, CommandRule, Count, Cutoff, Layer, PathRule, Policy, Size, Span,
@@ -22,7 +22,19 @@ pub struct WorkspaceFlag {
 impl WorkspaceFlag {
     pub fn open(&self) -> anyhow::Result<Workspace> {
         let dir = self.dir.clone().or_else(policy::configured_workspace);
-        Ok(Workspace::open(dir.as_deref()).map_err(usage)?)
+        Workspace::open(dir.as_deref()).map_err(usage)
+    }
+
+    /// For a command that starts no jail: the folder, and the workspace whose policy applies to it. A folder too
+    /// wide for a jail, such as the home folder, has the policy of an empty project.
+    pub fn open_to_read(&self) -> anyhow::Result<(PathBuf, Workspace)> {
+        match Workspace::open(self.dir.clone().or_else(policy::configured_workspace).as_deref()) {
+            Ok(workspace) => Ok((workspace.root().into(), workspace)),
+            Err(WorkspaceError::TooWide(root)) => {
+                Ok((root, Workspace::open(Some(tempfile::tempdir()?.path()))?))
+            }
+            Err(error) => Err(usage(error)),
+        }
     }
 }
 

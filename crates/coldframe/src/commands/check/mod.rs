@@ -10,11 +10,11 @@ use std::process::ExitCode;
 
 use anyhow::Result;
 use coldframe_broker::policy;
-use coldframe_broker::workspace::{Workspace, WorkspaceError};
 use coldframe_floor::policy::Layer;
 use coldframe_omission::{Checker, RuleFile};
 
 use crate::exit::usage;
+use crate::flags::WorkspaceFlag;
 use crate::printable::printable;
 
 #[derive(Debug, clap::Args)]
@@ -35,15 +35,14 @@ pub struct Args {
     /// How to print the findings
     #[arg(long, value_enum, default_value_t)]
     format: output::Format,
-    /// The workspace [default: the enclosing git work tree, else the current folder]
-    #[arg(short = 'C', value_name = "DIR")]
-    dir: Option<PathBuf>,
+    #[command(flatten)]
+    workspace: WorkspaceFlag,
 }
 
 pub fn run(args: Args) -> Result<ExitCode> {
-    let (root, workspace) = open(args.dir.as_deref())?;
+    let (root, workspace) = args.workspace.open_to_read()?;
     let root = root.as_path();
-    let base = if args.dir.is_some() { root.into() } else { std::env::current_dir()? };
+    let base = if args.workspace.dir.is_some() { root.into() } else { std::env::current_dir()? };
     let rule_files = args.rule_file.iter().map(|file| base.join(file)).collect();
     let flags = Layer { forbid: args.forbid, rule_files, ..Layer::default() };
     let policy::Loaded { policy, notices } = policy::load(&workspace, &flags).map_err(usage)?;
@@ -64,16 +63,6 @@ pub fn run(args: Args) -> Result<ExitCode> {
     match std::io::stdout().write_all(args.format.render(&checker, &report).as_bytes()) {
         Err(error) if error.kind() != ErrorKind::BrokenPipe => Err(error.into()),
         _ => Ok(u8::from(report.findings.iter().any(|finding| finding.binding)).into()),
-    }
-}
-
-/// The folder that paths are shown from, and the workspace whose policy applies. A folder too wide for
-/// a jail, such as the home folder, is safe to read; it has the policy of an empty project.
-fn open(dir: Option<&Path>) -> Result<(PathBuf, Workspace)> {
-    match Workspace::open(dir) {
-        Ok(workspace) => Ok((workspace.root().into(), workspace)),
-        Err(WorkspaceError::TooWide(root)) => Ok((root, Workspace::open(Some(tempfile::tempdir()?.path()))?)),
-        Err(error) => Err(usage(error)),
     }
 }
 

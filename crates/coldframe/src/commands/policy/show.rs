@@ -32,8 +32,10 @@ pub fn run(args: &Args) -> anyhow::Result<()> {
     let flags = args.flags.layer();
     // Here --json chooses the output, and is no setting to show.
     let json = flags.json == Some(true);
-    let policy =
-        load_policy(&args.workspace.open()?, &coldframe_floor::policy::Layer { json: None, ..flags })?;
+    let policy = load_policy(
+        &args.workspace.open_to_read()?.1,
+        &coldframe_floor::policy::Layer { json: None, ..flags },
+    )?;
     let rows = rows(&policy);
     if json {
         let floor = FLOOR

@@ -38,7 +38,7 @@ struct Request {
 }
 
 pub fn run(args: Args) -> Result<ExitCode> {
-    let workspace = args.workspace.open()?;
+    let (_, workspace) = args.workspace.open_to_read()?;
     let policy = load_policy(&workspace, &Layer { offline: args.offline, ..args.routing.layer() })?;
     let mut routing = FailOpen::new(&workspace, &policy)?;
     let (mut input, mut output) = (io::stdin().lock(), io::stdout().lock());

@@ -54,3 +54,12 @@ fn assert_fails_open(world: &World, system1: &str, cause: &str) {
     assert_eq!(finished.stderr.lines().count(), 1, "{finished}");
     assert!(finished.stderr.contains(cause), "{finished}");
 }
+
+#[test]
+fn commands_that_start_no_jail_work_in_the_home_folder() {
+    let world = world();
+    let routed =
+        world.coldframe(["route"]).current_dir(world.home()).run_with("{\"text\":\"fix it\"}\n").exits(0);
+    assert_eq!(routed.json_lines()[0]["route"], "APPLY_PROTOCOL");
+    assert!(world.coldframe(["policy", "show"]).current_dir(world.home()).succeeds().contains("system1"));
+}
