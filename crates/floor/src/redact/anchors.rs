@@ -5,8 +5,8 @@
 
 const WINDOW: usize = 3;
 const FILTER_BITS: u32 = 16;
-/// Positions tested between one branch and the next.
-const BLOCK: usize = 16;
+/// Positions tested for one check of the bounds.
+const BLOCK: usize = 8;
 
 pub(super) struct Anchors {
     filter: Box<[bool; 1 << FILTER_BITS]>,
@@ -37,30 +37,29 @@ impl Anchors {
 
     /// Calls `found` with the number and the start of each match from `from` on, overlapping ones too.
     pub(super) fn each(&self, bytes: &[u8], from: usize, mut found: impl FnMut(usize, usize)) {
-        let mut try_at = |start: usize| {
-            let candidates = self.patterns[usize::from(bytes[start])].iter();
-            let matches = candidates.filter(|(pattern, _)| bytes[start..].starts_with(pattern));
-            matches.for_each(|(_, number)| found(*number, start));
-        };
         let mut at = from;
         while let Some(block) = bytes[at..].first_chunk::<{ BLOCK + WINDOW }>() {
-            let mut passed = 0_u32;
-            for offset in (0..BLOCK).rev() {
-                let word = u32::from_le_bytes([
-                    block[offset],
-                    block[offset + 1],
-                    block[offset + 2],
-                    block[offset + 3],
-                ]);
-                passed = passed << 1 | u32::from(self.filter[slot(word)]);
-            }
-            while passed != 0 {
-                try_at(at + passed.trailing_zeros() as usize);
-                passed &= passed - 1;
+            for offset in 0..BLOCK {
+                let word = block[offset..].first_chunk().map_or(0, |word| u32::from_le_bytes(*word));
+                if self.filter[slot(word)] {
+                    self.try_at(bytes, at + offset, &mut found);
+                }
             }
             at += BLOCK;
         }
-        (at..bytes.len()).for_each(try_at);
+        (at..bytes.len()).for_each(|start| self.try_at(bytes, start, &mut found));
+    }
+
+    /// Kept out of line, so that the loop above stays small enough to unroll.
+    #[inline(never)]
+    fn try_at(&self, bytes: &[u8], start: usize, found: &mut impl FnMut(usize, usize)) {
+        let rest = &bytes[start..];
+        for (pattern, number) in &self.patterns[usize::from(rest[0])] {
+            // Most differ at once, which a loop sees sooner than a call to `memcmp` does.
+            if pattern.len() <= rest.len() && pattern.iter().zip(rest).all(|(wanted, byte)| wanted == byte) {
+                found(*number, start);
+            }
+        }
     }
 }
 
