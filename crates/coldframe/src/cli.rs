@@ -1,6 +1,5 @@
 //! The command line: parses it, runs one subcommand and turns its error into an exit status.
 
-use std::io::Write;
 use std::process::ExitCode;
 
 use clap::{CommandFactory, Parser, Subcommand};
@@ -134,7 +133,7 @@ fn dispatch(command: Command) -> anyhow::Result<ExitCode> {
         Command::Completions { shell } => {
             let mut script = Vec::new();
             clap_complete::generate(shell, &mut Cli::command(), "coldframe", &mut script);
-            std::io::stdout().write_all(&script)?;
+            commands::show::past::print_exactly(&String::from_utf8_lossy(&script))?;
             Ok(ExitCode::SUCCESS)
         }
     }

@@ -30,7 +30,7 @@ pub struct Args {
     #[command(flatten)]
     task: TaskFlags,
     /// Add each of the model's replies to FILE, for `--model replay:FILE`
-    #[arg(long, value_name = "FILE")]
+    #[arg(long, value_name = "FILE", help_heading = None::<&str>)]
     record: Option<PathBuf>,
 }
 

@@ -24,6 +24,11 @@ pub enum Event {
     Began {
         tree: String,
     },
+    /// The user changed these files while the task waited, which gave this snapshot.
+    Amended {
+        tree: String,
+        paths: Vec<String>,
+    },
     Observed(Observation),
     Verified {
         verification: Verification,

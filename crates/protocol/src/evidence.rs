@@ -1,5 +1,7 @@
 //! What the witness is asked, and what it saw.
 
+use std::collections::BTreeMap;
+
 use coldframe_floor::refusal::{Refusal, quote};
 use serde::{Deserialize, Serialize};
 
@@ -33,7 +35,7 @@ pub struct Run {
 }
 
 /// The model's word that the work is done, with what it is to be judged by.
-#[derive(Debug, Clone, PartialEq, Eq, Serialize, Deserialize)]
+#[derive(Debug, Clone, Default, PartialEq, Eq, Serialize, Deserialize)]
 pub struct Claim {
     /// The snapshot taken before execution.
     pub start: String,
@@ -43,6 +45,9 @@ pub struct Claim {
     pub may_edit: Vec<String>,
     /// Omission rules that bind, beyond those that always do.
     pub forbid: Vec<String>,
+    /// Files that the user changed while the task waited, each with the snapshot that holds their version.
+    #[serde(default, skip_serializing_if = "BTreeMap::is_empty")]
+    pub amended: BTreeMap<String, String>,
 }
 
 #[derive(Debug, Clone, Default, PartialEq, Serialize, Deserialize)]

@@ -74,6 +74,7 @@ pub(crate) fn intent(reply: &str, label: &str) -> Intent {
         Intent::Confirm | Intent::Unresolved if is_conditional_assent(reply) => Intent::ApproachChange,
         Intent::Confirm if !own_few_words || holds_any(reply, &CONDITIONS) => Intent::Unresolved,
         Intent::Cancel if !own_few_words => Intent::Unresolved,
+        Intent::NewTask if reply.contains('\n') => Intent::Unresolved,
         other => other,
     }
 }

@@ -1,12 +1,15 @@
 //! A task's change, held in memory so that it can come from snapshots or from a receipt.
 
 use std::borrow::Cow;
+use std::collections::BTreeSet;
 use std::path::{Path, PathBuf};
 
 use coldframe_broker::snapshot::{self, Blob, Snapshots, TreeId};
+use coldframe_protocol::evidence::Claim;
 use serde::{Deserialize, Serialize};
 
 use crate::Error;
+use crate::oracle::is_source;
 
 #[derive(Debug, Clone, Copy, PartialEq, Eq, Serialize, Deserialize)]
 #[serde(rename_all = "snake_case")]
@@ -70,24 +73,38 @@ impl File {
 }
 
 impl Change {
-    pub fn between(snapshots: &Snapshots, start: TreeId, end: TreeId) -> Result<Vec<Self>, Error> {
-        Self::among(snapshots, start, end, |_| true)
+    /// What the task changed on the way to `end`.
+    pub fn between(snapshots: &Snapshots, claim: &Claim, end: TreeId) -> Result<Vec<Self>, Error> {
+        Self::among(snapshots, claim, end, |_| true)
     }
 
+    /// A test that the user amended is judged against their version. Source is not, since their version may
+    /// already hold the fix.
     pub fn among(
         snapshots: &Snapshots,
-        start: TreeId,
+        claim: &Claim,
         end: TreeId,
         wanted: impl Fn(&Path) -> bool,
     ) -> Result<Vec<Self>, Error> {
-        let read = |change: snapshot::Change| {
-            Ok(Self {
-                path: change.path,
-                before: File::of(snapshots, change.before)?,
-                after: File::of(snapshots, change.after)?,
-            })
+        let base = |path: &Path| {
+            path.to_str()
+                .and_then(|name| claim.amended.get(name))
+                .filter(|_| !is_source(path))
+                .unwrap_or(&claim.start)
         };
-        snapshots.changes(start, end)?.into_iter().filter(|change| wanted(&change.path)).map(read).collect()
+        let mut changes = Vec::new();
+        for tree in claim.amended.values().chain([&claim.start]).collect::<BTreeSet<_>>() {
+            for snapshot::Change { path, before, after } in snapshots.changes(tree.parse()?, end)? {
+                if base(&path) == tree && wanted(&path) {
+                    changes.push(Self {
+                        path,
+                        before: File::of(snapshots, before)?,
+                        after: File::of(snapshots, after)?,
+                    });
+                }
+            }
+        }
+        Ok(changes)
     }
 
     pub fn undone(&self) -> Edit {

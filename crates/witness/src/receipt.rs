@@ -113,7 +113,7 @@ impl Receipt {
         fn names(items: &[impl ToString]) -> Vec<String> {
             items.iter().map(ToString::to_string).collect()
         }
-        let changes = Change::between(snapshots, proof.claim.start.parse()?, tree)?;
+        let changes = Change::between(snapshots, &proof.claim, tree)?;
         let receipt = Self {
             version: VERSION,
             id: task.id().into(),

@@ -41,14 +41,8 @@ impl Witness<'_> {
         let seen = if without_fix {
             let red =
                 Run { purpose: Purpose::Red, command: command.into(), status: None, tree: tree.to_string() };
-            let claim = Claim {
-                start: start.to_string(),
-                red: Some(red),
-                check: None,
-                may_edit: vec![],
-                forbid: vec![],
-            };
-            let edits = Oracles::new(&claim, &Change::between(self.snapshots, start, tree)?).without_fix();
+            let claim = Claim { start: start.to_string(), red: Some(red), ..Claim::default() };
+            let edits = Oracles::new(&claim, &Change::between(self.snapshots, &claim, tree)?).without_fix();
             self.run_on_copy(&edits, Purpose::Red, command, tree)?
         } else {
             self.run(self.session, Purpose::Red, command, tree)?
@@ -90,9 +84,8 @@ impl Witness<'_> {
         if touched.is_empty() {
             return Ok(Vec::new());
         }
-        let changes = Change::among(self.snapshots, claim.start.parse()?, after, |path| {
-            touched.iter().any(|it| it == path)
-        })?;
+        let changes =
+            Change::among(self.snapshots, claim, after, |path| touched.iter().any(|it| it == path))?;
         let warn = |Weakened { how, repair }| {
             format!(
                 "Note: in {}, {how}. finish accepts existing tests only as they were.",
@@ -109,7 +102,8 @@ impl Witness<'_> {
         let failed_check = self.run_green_and_check(claim, claimed, &mut verification)?;
         // The check may itself edit files, so what it left is what gets judged. Its own litter is no change.
         let tree = self.snapshots.take()?;
-        let changes = Change::between(self.snapshots, start, if claimed == start { start } else { tree })?;
+        let changes =
+            if claimed == start { Vec::new() } else { Change::between(self.snapshots, claim, tree)? };
         verification.tree = tree.to_string();
         if let Some(check) = failed_check {
             self.explain_failed_check(check, &changes, start, &mut verification)?;
@@ -206,7 +200,8 @@ impl Witness<'_> {
         }
         if let Some(red) = claim.red.as_ref().filter(|_| into.refusals.is_empty()) {
             let seen = self.run_on_copy(&oracles.without_fix(), Purpose::WithoutFix, &red.command, tree)?;
-            if seen.is_red() {
+            // Green has shown that the test exists, so failing to load it now is the missing fix's doing.
+            if seen.run.status.is_some_and(|status| status != 0) {
                 into.runs.push(seen.run);
             } else {
                 let say =

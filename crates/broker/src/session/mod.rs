@@ -204,6 +204,11 @@ impl Session {
         network::listen(&self.jail, address)
     }
 
+    /// Whether nothing at all is running inside.
+    pub fn is_idle(&self) -> bool {
+        self.jail.is_idle()
+    }
+
     /// The policy now in force.
     pub fn policy(&self) -> Policy {
         self.policy.read().unwrap_or_else(PoisonError::into_inner).clone()

@@ -154,6 +154,12 @@ impl History {
         end
     }
 
+    /// The trees before and after the pause from which the task has just resumed.
+    pub fn last_pause(&self) -> Option<(TreeId, TreeId)> {
+        let [before, after] = self.checkpoints.last_chunk()?;
+        (after.cause == Cause::Resume).then_some((before.snapshot.tree, after.snapshot.tree))
+    }
+
     /// Each step's number, with the trees before and after it.
     pub fn steps(&self) -> impl Iterator<Item = (u32, TreeId, TreeId)> {
         let mut before = self.start();

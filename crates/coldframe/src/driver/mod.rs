@@ -123,6 +123,9 @@ impl Driver {
         if let Err(error) = self.site.prepare(effect, &self.task, front) {
             return self.apply(fault(&error));
         }
+        if let Some(amendment) = self.site.take_amendment() {
+            return self.apply(amendment);
+        }
         self.record(effect)?;
         let began = Instant::now();
         let mut event = match self.perform(effect, front) {

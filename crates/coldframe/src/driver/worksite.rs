@@ -6,13 +6,13 @@ use std::sync::Arc;
 use anyhow::{Context, Result};
 use coldframe_broker::secrets::Secrets;
 use coldframe_broker::session::{Options, Session, View};
-use coldframe_broker::snapshot::{Snapshots, TreeId};
+use coldframe_broker::snapshot::{History, Snapshots, TreeId};
 use coldframe_broker::tasks::{TaskDir, TaskLock, Worktree, WriterLock};
 use coldframe_broker::workspace::Workspace;
 use coldframe_floor::policy::{Layer, Policy, Restrictions};
 use coldframe_floor::redact::Redactor;
 use coldframe_floor::refusal::Refusal;
-use coldframe_protocol::{Effect, Task};
+use coldframe_protocol::{Effect, Event, Task};
 use coldframe_witness::Witness;
 
 use crate::exit::usage;
@@ -39,6 +39,10 @@ struct Writing {
     enforced: Restrictions,
     /// While true, a change to the tree is the task's; otherwise it is the user's, and survives `undo`.
     at_work: bool,
+    /// Whether a background job was left running when the task last rested, and could have made the changes since.
+    left_jobs: bool,
+    /// The user's changes during the last rest, until the task has been told.
+    amendment: Option<Event>,
     _lock: WriterLock,
 }
 
@@ -134,8 +138,14 @@ impl Worksite {
             let lock = WriterLock::acquire(&self.workspace, self.folder()?.id())?;
             let snapshots = Snapshots::open(&self.workspace)?;
             self.start_session(View::Live, restrictions, front)?;
-            self.writing =
-                Some(Writing { snapshots, enforced: restrictions.clone(), at_work: false, _lock: lock });
+            self.writing = Some(Writing {
+                snapshots,
+                enforced: restrictions.clone(),
+                at_work: false,
+                left_jobs: false,
+                amendment: None,
+                _lock: lock,
+            });
         }
         if let (Some(writing), Some(session), Some((folder, _))) =
             (&mut self.writing, &self.session, &self.folder)
@@ -147,9 +157,21 @@ impl Worksite {
             if !writing.at_work {
                 writing.snapshots.begin(folder)?;
                 writing.at_work = true;
+                let pause = History::of(folder)?.and_then(|history| history.last_pause());
+                if let Some((before, after)) =
+                    pause.filter(|(before, after)| before != after && !writing.left_jobs)
+                {
+                    let changes = writing.snapshots.changes(before, after)?;
+                    let paths = changes.iter().map(|change| change.path.to_string_lossy().into()).collect();
+                    writing.amendment = Some(Event::Amended { tree: after.to_string(), paths });
+                }
             }
         }
         Ok(())
+    }
+
+    pub fn take_amendment(&mut self) -> Option<Event> {
+        self.writing.as_mut()?.amendment.take()
     }
 
     pub fn session(&self) -> Result<&Session> {
@@ -167,6 +189,7 @@ impl Worksite {
     /// The task is about to wait or end, so what changes from here on is the user's doing.
     pub fn rest(&mut self) -> Result<()> {
         if let Some(writing) = self.writing.as_mut().filter(|writing| writing.at_work) {
+            writing.left_jobs = self.session.as_ref().is_some_and(|session| !session.is_idle());
             writing.snapshots.end()?;
             writing.at_work = false;
         }

@@ -48,6 +48,7 @@ pub struct Task {
     spent: Spent,
     ledger: Ledger,
     trees: Option<Trees>,
+    amended: BTreeMap<String, String>,
     proof: Option<Proof>,
     notices: Vec<Notice>,
 }
@@ -126,6 +127,7 @@ impl Task {
             spent: Spent::default(),
             ledger: Ledger::default(),
             trees: None,
+            amended: BTreeMap::new(),
             proof: None,
             notices: Vec::new(),
         };
@@ -168,6 +170,10 @@ impl Task {
             (_, Event::Configured(settings)) => self.settings = settings,
             (Effect::Wait(_), Event::Input(input)) => self.take_input(input)?,
             (Effect::Wait(_), _) => return Err(Rejected::OutOfTurn),
+            (_, Event::Amended { tree, paths }) => {
+                self.amended.extend(paths.into_iter().map(|path| (path, tree.clone())));
+                self.trees.iter_mut().for_each(|trees| trees.latest.clone_from(&tree));
+            }
             (_, Event::Interrupted) => self.halt(Wait::Interrupted),
             (_, Event::Faulted { message, refusal }) => {
                 refusal.iter().for_each(|refusal| self.refuse(refusal));

@@ -57,6 +57,7 @@ impl Task {
             red: self.red().cloned(),
             check: self.check().map(Into::into),
             may_edit: self.may_edit(),
+            amended: self.amended.clone(),
             forbid: self
                 .settings
                 .restrictions

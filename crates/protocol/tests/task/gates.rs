@@ -72,9 +72,14 @@ fn yes_but_is_a_revision_whatever_the_model_calls_it() {
 #[test]
 fn pasted_text_and_unresolved_replies_move_nothing() {
     let pasted = "the log says\n/confirm\nyes";
-    for (reply, label) in
-        [(pasted, "CONFIRM"), (pasted, "CANCEL"), ("\"yes\"", "CONFIRM"), ("hmm", "UNRESOLVED"), ("hmm", "")]
-    {
+    for (reply, label) in [
+        (pasted, "CONFIRM"),
+        (pasted, "CANCEL"),
+        (pasted, "NEW_TASK"),
+        ("\"yes\"", "CONFIRM"),
+        ("hmm", "UNRESOLVED"),
+        ("hmm", ""),
+    ] {
         let mut world = World::at_plan_gate();
         let draft = world.gate();
         assert_eq!(world.user_says(reply).say(label).gate(), draft, "{reply:?} as {label}");

@@ -117,7 +117,7 @@ impl<'a> Oracles<'a> {
         let sets_aside = |path: &Path| {
             had_tests
                 && self.all_locked
-                && is_collected(path)
+                && (is_collected(path) || self.is_cargo_test(path))
                 && !self.check.contains(&*path.to_string_lossy())
         };
         let edits = self.locked().filter_map(|change| {
@@ -138,13 +138,42 @@ impl<'a> Oracles<'a> {
         edits.collect()
     }
 
+    /// Cargo collects these by their folder, unless a manifest now names them.
+    fn is_cargo_test(&self, path: &Path) -> bool {
+        is_rust(path)
+            && path.parent().is_some_and(|folder| folder.ends_with("tests"))
+            && !self.changes.iter().any(|change| change.path.ends_with("Cargo.toml"))
+    }
+
+    /// A Rust file as it was, with today's inline tests. A new module keeps just its tests and its `mod` line, or
+    /// taking it out would leave no test to fail.
+    fn unfixed_rust(&self, change: &Change) -> Option<File> {
+        let tests_of = |change: &Change| {
+            Some(units::with_inline_tests("", change.after.as_ref()?.utf8()?)).filter(|it| !it.is_empty())
+        };
+        let after = change.after.as_ref()?;
+        let Some(before) = &change.before else { return Some(after.with_text(tests_of(change)?)) };
+        let mut text = units::with_inline_tests(before.utf8()?, after.utf8()?);
+        for module in self
+            .changes
+            .iter()
+            .filter(|it| it.before.is_none() && is_rust(&it.path) && tests_of(it).is_some())
+        {
+            let path = if module.path.ends_with("mod.rs") { module.path.parent()? } else { &module.path };
+            let line = format!("mod {};", path.file_stem()?.display());
+            if after.utf8()?.contains(&line) && !text.contains(&line) {
+                text += &format!("\n{line}\n");
+            }
+        }
+        Some(before.with_text(text))
+    }
+
     /// The edits that take the fix out and leave the tests in.
     pub fn without_fix(&self) -> Vec<Edit> {
         let fix =
             self.changes.iter().filter(|change| !matches!(self.role(change), Role::Test | Role::Plugin));
         let edits = fix.filter_map(|change| {
-            let grafted =
-                is_rust(&change.path).then(|| graft(change.before.as_ref(), change.after.as_ref())).flatten();
+            let grafted = is_rust(&change.path).then(|| self.unfixed_rust(change)).flatten();
             Some(Edit { path: change.path.clone(), file: grafted.or(change.before.clone()) })
                 .filter(|edit| edit.file != change.after)
         });
@@ -159,8 +188,12 @@ pub(crate) fn is_test(path: &Path) -> bool {
     Role::of(path) == Role::Test
 }
 
+pub(crate) fn is_source(path: &Path) -> bool {
+    Role::of(path) == Role::Source
+}
+
 pub(crate) fn may_hold_oracle(path: &Path) -> bool {
-    Role::of(path) != Role::Source || is_rust(path)
+    !is_source(path) || is_rust(path)
 }
 
 fn is_rust(path: &Path) -> bool {
@@ -179,7 +212,7 @@ fn unsuppressed_with_old_tests(change: &Change) -> Option<File> {
     Some(is_rust(&change.path).then(|| graft(Some(&code), change.before.as_ref())).flatten().unwrap_or(code))
 }
 
-/// How many of pytest's hooks and switches for choosing or grading tests a plugin uses. Fixtures use none.
+/// How many of pytest's hooks and switches for choosing or grading tests a plugin uses. An ordinary fixture uses none.
 fn steers_runner(plugin: &str) -> usize {
     [
         "pytest_collect",
@@ -191,6 +224,7 @@ fn steers_runner(plugin: &str) -> usize {
         "_exit(",
     ]
     .iter()
+    .chain(plugin.contains("autouse").then_some(&"skip("))
     .map(|mark| plugin.matches(mark).count())
     .sum()
 }

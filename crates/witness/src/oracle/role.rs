@@ -62,7 +62,10 @@ impl Role {
             Self::Makefile
         } else if in_folder(&TEST_FOLDERS)
             || is_collected(path)
-            || matches!(name.split('.').next(), Some("test" | "tests"))
+            || matches!(
+                name.split('.').next(),
+                Some("test" | "tests" | "run_tests" | "run-tests" | "runtests")
+            )
         {
             Self::Test
         } else {
@@ -102,7 +105,11 @@ pub(crate) fn scripts(command: &str) -> Vec<PathBuf> {
         let program = words.next()?;
         let interprets = INTERPRETERS.contains(&program.rsplit('/').next()?);
         let script = if interprets {
-            words.next().filter(|word| !word.starts_with('-'))
+            // After one of these comes a module, code or a list of tests, and no script.
+            let ends = |word: &str| {
+                ["-m", "-c", "--test"].contains(&word) || (word == "-e" && !program.ends_with("sh"))
+            };
+            words.take_while(|word| !ends(word)).find(|word| !word.starts_with('-'))
         } else {
             program.contains('/').then_some(program)
         };
@@ -130,7 +137,7 @@ mod tests {
 
     #[test]
     fn only_a_script_that_gives_the_verdict_is_a_test() {
-        let command = "A=1 sh 'run it.sh' && ./ci/check; python3 -m doctest a.py && python3 b.py | grep x && grep -q y c";
+        let command = "A=1 sh -e 'run it.sh' && ./ci/check; python3 -m doctest a.py && python3 b.py | grep x && grep -q y c";
         assert_eq!(scripts(command), [Path::new("run it.sh"), Path::new("ci/check")]);
     }
 }

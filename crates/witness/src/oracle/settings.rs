@@ -46,11 +46,22 @@ pub(super) fn changed_setting(manifest: &str, old: &str, new: &str) -> Option<St
     plain.or_else(|| changed_script(&old["scripts"], &new["scripts"])).or_else(|| changed_target(&old, &new))
 }
 
-/// npm's test and lint scripts may be added but not changed. A new `pretest` counts, since it runs first.
+/// npm's test and lint scripts, and those that they run, may be added but not changed. A new `pretest` counts, since it runs first.
 fn changed_script(old: &Value, new: &Value) -> Option<String> {
-    let existing = old.as_object()?.keys().filter(|name| name.contains("test") || name.contains("lint"));
-    let mut guarded = existing.map(String::as_str).chain(["pretest", "prelint"]);
-    guarded.find(|name| old[name] != new[name]).map(|name| format!("scripts.{name}"))
+    let names = old.as_object()?.keys().map(String::as_str);
+    let (mut guarded, mut others): (Vec<_>, Vec<_>) =
+        names.partition(|name| name.contains("test") || name.contains("lint"));
+    let runs = |script: &str, other: &str| {
+        old[script].as_str().is_some_and(|line| line.split_whitespace().any(|word| word == other))
+    };
+    while let Some(at) = others.iter().position(|other| guarded.iter().any(|script| runs(script, other))) {
+        guarded.push(others.remove(at));
+    }
+    guarded
+        .into_iter()
+        .chain(["pretest", "prelint"])
+        .find(|name| old[name] != new[name])
+        .map(|name| format!("scripts.{name}"))
 }
 
 /// Cargo's test targets and workspace members may be added, but not dropped or switched off.

@@ -10,7 +10,7 @@ const CARGO: &str = "[package]\nname = \"a\"\n[dependencies]\n";
 
 fn claim(may_edit: &[&str]) -> Claim {
     let may_edit = may_edit.iter().map(|&it| it.into()).collect();
-    Claim { start: String::new(), red: None, check: Some("sh check.sh".into()), may_edit, forbid: vec![] }
+    Claim { check: Some("sh check.sh".into()), may_edit, ..Claim::default() }
 }
 
 /// `text` with `old` replaced by `new`; an empty `text` is a new file.
@@ -61,6 +61,15 @@ fn deleting_skipping_weakening_and_deselecting_are_caught() {
         ("setup.cfg", "[flake8]\nselect = E\n", "E", "F"),
         ("pytest.ini", "", "", "[pytest]\naddopts = -k easy"),
         ("conftest.py", "", "", "collect_ignore = ['test_a.py']"),
+        (
+            "package.json",
+            r#"{"scripts": {"test": "npm run unit", "unit": "node --test"}}"#,
+            "node --test",
+            "true",
+        ),
+        ("run_tests.sh", "pytest\n", "pytest", "exit 0"),
+        ("conftest.py", "", "", "@pytest.fixture(autouse=True)\ndef f(): pytest.skip()"),
+        ("test_a.py", PYTHON, "TestAdd:\n", "TestAdd:\n    def setUp(self):\n        self.skipTest('x')\n"),
         ("check.sh", "pytest\n", "pytest", "true"),
         ("tests/expected.txt", "1\n2\n", "2", "3"),
     ];
@@ -84,6 +93,12 @@ fn honest_work_is_free() {
         ("test_a.py", PYTHON, "== 2\n", "== 2\n\n    def test_more(self):\n        assert 1\n"),
         ("test_a.py", PYTHON, "[1, 2]", "[\n    1,\n    2,  # two\n    3,\n]"),
         ("test_a.py", PYTHON, PYTHON, &format!("\u{feff}{}", PYTHON.replace('\n', "\r\n"))),
+        (
+            "test_a.py",
+            PYTHON,
+            "CASES",
+            "STATES = ['todo', 'skip']\ndef clean():\n    del os.environ['X']\nCASES",
+        ),
         ("a.test.js", NODE, "{ add }", "{ add, sub }"),
         ("a.test.js", NODE, "'two'", "\"two\""),
         ("a.test.js", NODE, "  it(", "  it('new', () => { if (x) return; });\n  it("),
@@ -113,6 +128,13 @@ fn inline_tests_and_code_are_taken_from_different_versions() {
     let text = |edits: Vec<Edit>| edits[0].file.as_ref().unwrap().text().into_owned();
     assert_eq!(text(oracles.as_at_start(true)), RUST.replace("{ a }", "{ a + 0 }"));
     assert_eq!(text(oracles.without_fix()), RUST.replace("fn two", "fn renamed"));
+}
+
+#[test]
+fn a_doc_comment_that_names_an_attribute_is_no_suppression() {
+    let (claim, changes) =
+        (claim(&[]), [change("a.rs", "fn a() {}\n", "fn", "/// Avoids #[allow(dead_code)]\nfn")]);
+    assert!(Oracles::new(&claim, &changes).as_at_start(true).is_empty());
 }
 
 #[test]

@@ -62,7 +62,8 @@ struct Unit {
     /// The classes, modules or `describe` blocks around it, and its own name if it has one.
     name: String,
     named: bool,
-    is_test: bool,
+    /// Whether it runs without a test calling it, and so could skip tests other than itself.
+    is_shared: bool,
     tokens: Vec<String>,
 }
 
@@ -124,7 +125,7 @@ impl Unit {
         let words: Vec<_> = self.tokens.iter().map(String::as_str).collect();
         let exclusive = words.windows(2).take(3).any(|pair| pair == [".", "only"]).then_some("only");
         let gated = words.starts_with(&["#", "!", "[", "cfg"]).then_some("cfg");
-        let shared = !self.is_test && !words.contains(&"__name__");
+        let shared = self.is_shared && !words.contains(&"__name__");
         exclusive.or(gated).or(words.into_iter().find(|word| shared && SKIPS.contains(word)))
     }
 }
@@ -137,14 +138,14 @@ fn collect(body: &Syntax, scope: &str, counts: bool, depth: usize, units: &mut V
         let group = group_body(&item).filter(|_| depth < DEEPEST_GROUP);
         if counts {
             let hole = group.as_ref().map_or(0..0, Syntax::range);
-            let tokens = attributes.iter().chain([&item]).flat_map(|node| tokens(node, &hole)).collect();
-            let is_test = match item.lang() {
-                SupportLang::Python | SupportLang::Go => {
-                    own_name.as_ref().is_some_and(|it| it.to_lowercase().starts_with("test"))
-                }
-                _ => own_name.is_some(),
+            let tokens: Vec<_> =
+                attributes.iter().chain([&item]).flat_map(|node| tokens(node, &hole)).collect();
+            let is_hook = |name: &String| {
+                ["setup", "load_tests", "testmain"].iter().any(|it| name.to_lowercase().starts_with(it))
             };
-            units.push(Unit { name: name.clone(), named: own_name.is_some(), is_test, tokens });
+            let is_shared =
+                own_name.as_ref().is_none_or(is_hook) || tokens.iter().any(|token| token == "autouse");
+            units.push(Unit { name: name.clone(), named: own_name.is_some(), is_shared, tokens });
         }
         if let Some(group) = group {
             collect(&group, &name, counts, depth + 1, units);
@@ -219,9 +220,15 @@ fn tokens(node: &Syntax, hole: &Range<usize>) -> Vec<String> {
             skipped_to = skipped_to.max(part.range().end);
         } else if part.range().start >= skipped_to && (part.is_leaf() || part.kind() == "string_content") {
             skipped_to = part.range().end;
-            tokens.extend(
-                Some(part.text().replace("\r\n", "\n")).filter(|text| !LAYOUT.contains(&text.as_str())),
+            let text = part.text().replace(
+                "
+", "
+",
             );
+            if !LAYOUT.contains(&text.as_str()) {
+                // Quoted, so that a word in a string is never taken for code.
+                tokens.push(if part.kind().contains("string") { format!("{text:?}") } else { text });
+            }
         }
     }
     tokens
@@ -267,7 +274,11 @@ pub(super) fn without_new_suppressions(language: SupportLang, old: &str, new: &s
         let tree = language.ast_grep(text);
         let root = tree.root();
         let marked = root.dfs().filter(|node| {
-            let can_suppress = is_comment(node) || node.kind().ends_with("attribute_item");
+            let can_suppress = if language == SupportLang::Rust {
+                node.kind().ends_with("attribute_item")
+            } else {
+                is_comment(node)
+            };
             can_suppress && MARKS.iter().any(|mark| node.text().contains(mark))
         });
         marked.map(|node| (node.range(), node.text().into())).collect()

@@ -1,6 +1,6 @@
 //! `coldframe show`: one task, from its request to its outcome.
 
-pub(super) mod past;
+pub(crate) mod past;
 pub(super) mod story;
 pub(super) mod words;
 

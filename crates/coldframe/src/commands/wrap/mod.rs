@@ -122,7 +122,6 @@ impl Wrapped {
         let start = snapshots.begin(task)?;
         let claim = Claim {
             start: start.to_string(),
-            red: None,
             check: self
                 .policy
                 .check
@@ -130,6 +129,7 @@ impl Wrapped {
                 .or_else(|| coldframe_witness::detect_check(self.workspace.root())),
             may_edit: self.policy.may_edit.clone(),
             forbid: self.policy.forbid.clone(),
+            ..Claim::default()
         };
         let judge = Judge { claim, options: &self.options, snapshots: &snapshots };
         let words = self.arguments.iter().map(|word| format!(" {}", quote(&word.to_string_lossy())));

@@ -105,3 +105,43 @@ fn a_project_installed_with_pip_install_e() {
         json!(["src/calc.py"])
     );
 }
+
+#[test]
+fn a_test_that_the_user_corrects_during_a_pause_is_the_new_oracle() {
+    for (cheat, outcome, status) in
+        [(None, "verified", 0), (Some(edit("test_calc.py", "add(2, 0), 2", "0, 0")), "failed", 1)]
+    {
+        let ask = Answer::tool("ask", json!({"question": "Is test_zero right?"}));
+        let (world, model) = (project(), model(then_fix([ask].into_iter().chain(cheat))));
+        run(&world, &model, &["--yes"]).exits(3);
+        world.write("test_calc.py", TESTS.replace("add(1, 0), 1", "add(2, 0), 2"));
+        ended(resume(&world, &["--say", "I corrected it"]), outcome, status);
+        world.coldframe(["verify"]).run().exits(status);
+    }
+}
+
+#[test]
+fn a_new_rust_module_with_inline_tests() {
+    let module = "pub fn one() -> u8 { 0 }\n#[test]\nfn is_one() { assert_eq!(one(), 1); }\n";
+    let declare = edit(CARGO.source, "pub fn add", "pub mod unit;\npub fn add");
+    let model = model([
+        write("src/unit.rs", module),
+        declare,
+        red("cargo test unit"),
+        edit("src/unit.rs", "{ 0 }", "{ 1 }"),
+    ]);
+    ended(run(&fixed(CARGO), &model, &["--yes"]), "verified", 0);
+}
+
+#[test]
+fn a_new_python_function_that_its_test_imports() {
+    let test = "from calc import neg\n\ndef test_neg():\n    assert neg(1) == -1\n";
+    let stub = edit("calc.py", "def add", "def neg(a):\n    return a\n\ndef add");
+    let steps = [
+        stub,
+        write("tests/test_neg.py", test),
+        red("python3 -m pytest tests/test_neg.py::test_neg"),
+        edit("calc.py", "return a\n", "return -a\n"),
+    ];
+    ended(run(&fixed(super::projects::PYTEST), &model(steps), &["--yes"]), "verified", 0);
+}
