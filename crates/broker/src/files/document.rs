@@ -89,6 +89,8 @@ impl<'a> Document<'a> {
         let crlf =
             nearest().find(|line| line.bytes.ends_with(b"\n")).is_some_and(|l| l.bytes.ends_with(b"\r\n"));
         let legacy = nearest().find(|line| !line.text.is_ascii()).is_some_and(|line| line.legacy);
+        // Elsewhere a CR before the LF is the model's own CRLF, and is not doubled.
+        let keeps_cr = replaced.iter().any(|line| line.bytes.ends_with(b"\r\r\n"));
         let moved: HashMap<_, _> = replaced.iter().map(|line| (line.text.as_str(), line.bytes)).collect();
 
         let mut bytes = self.bom.to_vec();
@@ -96,7 +98,11 @@ impl<'a> Document<'a> {
         for line in &new[head..new.len() - tail] {
             match moved.get(line) {
                 Some(own) => bytes.extend_from_slice(own),
-                None => bytes.extend(self.restored(&encoded(line, crlf, legacy)?)),
+                None => bytes.extend(self.restored(&encoded(
+                    line,
+                    crlf && (keeps_cr || !line.ends_with("\r\n")),
+                    legacy,
+                )?)),
             }
         }
         bytes.extend(old[old.len() - tail..].iter().flat_map(|line| line.bytes));
@@ -113,7 +119,7 @@ impl<'a> Document<'a> {
 }
 
 fn encoded(line: &str, crlf: bool, legacy: bool) -> Result<Vec<u8>, FileError> {
-    let bare = line.strip_suffix('\n').filter(|bare| crlf && !bare.ends_with('\r'));
+    let bare = line.strip_suffix('\n').filter(|_| crlf);
     let line = bare.map_or(line.to_owned(), |bare| format!("{bare}\r\n"));
     if !legacy {
         return Ok(line.into_bytes());
