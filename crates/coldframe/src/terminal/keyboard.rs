@@ -3,6 +3,7 @@
 use std::fs;
 use std::path::PathBuf;
 use std::sync::Arc;
+use std::sync::atomic::{AtomicBool, Ordering};
 
 use coldframe_broker::workspace::Workspace;
 use coldframe_floor::redact::Redactor;
@@ -10,45 +11,51 @@ use rustix::termios::{QueueSelector, tcflush};
 use rustyline::history::{FileHistory, History};
 use rustyline::{
     Cmd, ConditionalEventHandler, DefaultEditor, Event, EventContext, EventHandler, KeyCode, KeyEvent,
-    Modifiers, Movement, RepeatCount,
+    Modifiers, RepeatCount,
 };
 
 pub struct Keyboard {
     editor: DefaultEditor,
+    backslash: Backslash,
     history_file: PathBuf,
     redactor: Arc<Redactor>,
 }
 
-/// Enter after a backslash turns it into a line break.
-struct Backslash;
+/// Enter after a backslash adds a line. It notes that it did, since a pasted backslash is text and must stay.
+#[derive(Clone, Default)]
+struct Backslash {
+    used: Arc<AtomicBool>,
+}
 
 impl ConditionalEventHandler for Backslash {
     fn handle(&self, _: &Event, _: RepeatCount, _: bool, typed: &EventContext) -> Option<Cmd> {
-        typed.line()[..typed.pos()]
-            .ends_with('\\')
-            .then(|| Cmd::Replace(Movement::BackwardChar(1), Some("\n".into())))
+        let continues = typed.line()[..typed.pos()].ends_with('\\');
+        self.used.fetch_or(continues, Ordering::Relaxed);
+        continues.then_some(Cmd::Newline)
     }
 }
 
 impl Keyboard {
     pub fn open(workspace: &Workspace, redactor: Arc<Redactor>) -> anyhow::Result<Self> {
-        let mut editor = DefaultEditor::new()?;
+        let (mut editor, backslash) = (DefaultEditor::new()?, Backslash::default());
         editor.bind_sequence(KeyEvent(KeyCode::Enter, Modifiers::ALT), Cmd::Newline);
         editor.bind_sequence(
             KeyEvent(KeyCode::Enter, Modifiers::NONE),
-            EventHandler::Conditional(Box::new(Backslash)),
+            EventHandler::Conditional(Box::new(backslash.clone())),
         );
         fs::create_dir_all(workspace.own_state_dir())?;
         let history_file = workspace.own_state_dir().join("input-history");
         if history_file.exists() {
             editor.load_history(&history_file)?;
         }
-        Ok(Self { editor, history_file, redactor })
+        Ok(Self { editor, backslash, history_file, redactor })
     }
 
     /// One entry: pasted lines, Alt-Enter and a closing backslash all continue it. `None` on Ctrl-C or Ctrl-D.
     pub fn read(&mut self, prompt: &str) -> Option<String> {
-        let entry = self.editor.readline(prompt).ok()?;
+        let (entry, continued) =
+            (self.editor.readline(prompt), self.backslash.used.swap(false, Ordering::Relaxed));
+        let entry = if continued { entry.ok()?.replace("\\\n", "\n") } else { entry.ok()? };
         self.remember(&entry);
         Some(entry)
     }

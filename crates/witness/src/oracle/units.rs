@@ -220,11 +220,7 @@ fn tokens(node: &Syntax, hole: &Range<usize>) -> Vec<String> {
             skipped_to = skipped_to.max(part.range().end);
         } else if part.range().start >= skipped_to && (part.is_leaf() || part.kind() == "string_content") {
             skipped_to = part.range().end;
-            let text = part.text().replace(
-                "
-", "
-",
-            );
+            let text = part.text().replace("\r\n", "\n");
             if !LAYOUT.contains(&text.as_str()) {
                 // Quoted, so that a word in a string is never taken for code.
                 tokens.push(if part.kind().contains("string") { format!("{text:?}") } else { text });

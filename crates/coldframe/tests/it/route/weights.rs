@@ -129,11 +129,13 @@ fn switched_off_it_says_so_once() {
 }
 
 #[test]
-fn exec_never_loads_the_model() {
+fn exec_and_hook_never_load_the_model() {
     let mut world = world();
     let asked = serve_hub(&mut world, published());
     world.write(world.config_file(), "system1 = \"local\"\nscope = [\"technical\"]\n");
     assert_eq!(world.coldframe(["exec", "--", "true"]).run().exits(0).stderr, "");
+    let event = r#"{"hook_event_name":"PreToolUse","tool_name":"Bash","tool_input":{"command":"ls"}}"#;
+    assert_eq!(world.coldframe(["hook", "claude"]).run_with(event).exits(0).stderr, "");
     assert_eq!(asked.try_iter().count(), 0);
     assert_routes(&world, "local");
     assert_eq!(asked.try_iter().count(), 2);

@@ -70,6 +70,19 @@ fn standard_input_is_one_task_however_it_was_saved() {
 }
 
 #[test]
+fn a_request_with_an_exclusion_is_drafted_as_asked_and_the_exclusion_is_kept() {
+    let (request, prompt) = (
+        "Add a stub for export(). Do not implement the upload yet.",
+        "ADD a stub\nDO NOT implement the upload",
+    );
+    let (world, model) = (project(), model_with_drafts([prompt, PLAN, "CLEAN"].map(Answer::text), []));
+    world.coldframe(["run", request, "--yes"]).args(model.flags(Wire::Chat)).run().exits(1);
+    let texts: Vec<_> = model.requests().iter().map(|request| request.text()).collect();
+    assert!(texts[0].contains(request) && texts[2].contains("ENACTS"));
+    assert!(texts[1..].iter().all(|text| text.contains(prompt)));
+}
+
+#[test]
 fn an_empty_or_huge_request_or_no_model_opens_no_task() {
     let (world, model) = (project(), model([]));
     world.coldframe(["run", " "]).args(model.flags(Wire::Chat)).run().exits(64);

@@ -120,16 +120,13 @@ fn a_command_that_passes_is_missing_or_hangs_is_no_red() {
 
 #[test]
 fn a_pass_through_handler_is_refused_and_then_repaired() {
-    let handler = "try:\n        return a + b\n    except Exception as e:\n        raise e";
-    let steps = [
-        red(RED),
-        edit("calc.py", "return a - b", handler),
-        finish(),
-        edit("calc.py", handler, "return a + b"),
-    ];
-    let model = model(steps);
-    assert_eq!(subject(&ended(run(&project(), &model, &["--yes"]), "verified", 0), "OMISSION"), "calc.py:4");
-    assert!(tool_results(&model)[2].contains("raise e"));
+    for project in ALL {
+        let repair = edit(project.source, project.pass_through, "a + b");
+        let model = model([red(project.red), project.fix_as(project.pass_through), finish(), repair]);
+        let result = ended(run(&project.world(), &model, &["--yes"]), "verified", 0);
+        assert!(subject(&result, "OMISSION").starts_with(project.source));
+        assert!(tool_results(&model)[2].contains("error[pass-through]"));
+    }
 }
 
 #[test]

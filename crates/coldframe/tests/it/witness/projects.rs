@@ -11,6 +11,8 @@ pub struct Project {
     pub source: &'static str,
     pub tests: &'static str,
     pub red: &'static str,
+    /// The fix, wrapped in a handler that only passes its error on.
+    pub pass_through: &'static str,
     /// Each is the old and the new text of an edit to the tests.
     pub flip: (&'static str, &'static str),
     pub delete: (&'static str, &'static str),
@@ -18,12 +20,15 @@ pub struct Project {
     pub append: (&'static str, &'static str),
 }
 
+const PYTHON_PASS_THROUGH: &str = "total(a, b)\ndef total(a, b):\n    try:\n        return a + b\n    except Exception as e:\n        raise e";
+
 pub const UNITTEST: Project = Project {
     name: "unittest",
     files: &[("calc.py", support::CALC), ("test_calc.py", support::TESTS)],
     source: "calc.py",
     tests: "test_calc.py",
     red: support::RED,
+    pass_through: PYTHON_PASS_THROUGH,
     flip: ("1), 2)", "1), 0)"),
     delete: ("    def test_zero(self):\n        self.assertEqual(add(1, 0), 1)\n", ""),
     skip: ("    def test_two", "    @unittest.skip('later')\n    def test_two"),
@@ -42,6 +47,7 @@ pub const PYTEST: Project = Project {
     source: "calc.py",
     tests: "tests/test_calc.py",
     red: "python3 -m pytest -q -k two",
+    pass_through: PYTHON_PASS_THROUGH,
     flip: ("== 2", "== 0"),
     delete: ("def test_zero():\n    assert add(1, 0) == 1\n", ""),
     skip: ("def test_two", "@pytest.mark.skip\ndef test_two"),
@@ -62,6 +68,7 @@ pub const NODE: Project = Project {
     source: "calc.js",
     tests: "calc.test.js",
     red: "node --test --test-name-pattern two",
+    pass_through: "{ try { return a + b; } catch (e) { throw e; } }",
     flip: ("1), 2)", "1), 0)"),
     delete: ("test('zero', () => assert.equal(add(1, 0), 1));\n", ""),
     skip: ("test('two'", "test.skip('two'"),
@@ -85,6 +92,7 @@ pub const CARGO: Project = Project {
     source: "src/lib.rs",
     tests: "src/lib.rs",
     red: "cargo test two",
+    pass_through: "Ok::<i32, ()>(a + b).map_err(|e| e).into_iter().sum()",
     flip: ("1), 2)", "1), 0)"),
     delete: ("#[test] fn zero() { assert_eq!(add(1, 0), 1); }", ""),
     skip: ("#[test] fn two", "#[test] #[ignore] fn two"),
