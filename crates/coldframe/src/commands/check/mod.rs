@@ -74,5 +74,5 @@ fn checker(root: &Path, forbid: &[String], rule_files: &[PathBuf]) -> Result<Che
         Ok(RuleFile { name, yaml })
     };
     let rule_files = rule_files.iter().map(read).collect::<Result<Vec<_>>>()?;
-    Ok(Checker::new(forbid, &rule_files).map_err(usage)?)
+    Checker::new(forbid, &rule_files).map_err(usage)
 }
