@@ -21,7 +21,7 @@ use crate::json::JsonLines;
 use crate::terminal::{self, Keyboard, Terminal};
 use crate::{Driver, FrontEnd, Setup, TaskResult, Update};
 
-/// The flags of every command that runs a task.
+// The flags of every command that runs a task. A doc comment here would replace those commands' own help.
 #[derive(Debug, clap::Args)]
 #[group(skip)]
 pub struct Args {

@@ -116,7 +116,7 @@ impl FloorFlags {
     }
 }
 
-/// The network boundary is `--offline`, in [`FloorFlags`].
+// The network boundary is `--offline`, in `FloorFlags`.
 #[derive(Debug, Clone, Default, clap::Args)]
 #[command(next_help_heading = "Routing")]
 pub struct RoutingFlags {
@@ -138,7 +138,7 @@ impl RoutingFlags {
     }
 }
 
-/// Every flag of a task, with [`FloorFlags`] and [`RoutingFlags`] among them.
+// Every flag of a task, with `FloorFlags` and `RoutingFlags` among them.
 #[derive(Debug, Clone, Default, clap::Args)]
 pub struct TaskFlags {
     /// anthropic, openai, openai-responses, gemini, openrouter or ollama, and a name; or script:FILE

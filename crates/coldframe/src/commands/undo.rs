@@ -30,7 +30,7 @@ pub struct Args {
     manner: Manner,
 }
 
-/// The flags that `undo` and `apply` share.
+// The flags that `undo` and `apply` share.
 #[derive(Debug, clap::Args)]
 pub(super) struct Manner {
     /// Overwrite edits that conflict. They are saved first, and an undo brings them back

@@ -8,7 +8,7 @@ mod picture;
 use std::fs;
 use std::path::{Path, PathBuf};
 
-use clap::Parser;
+use clap::{CommandFactory, Parser};
 use coldframe::cli::Cli;
 use coldframe_testkit::{Answer, MockModel, Run, Wire, World};
 
@@ -109,5 +109,14 @@ fn every_link_leads_somewhere_and_the_readme_lists_every_page() {
         for target in targets.filter(|target| !target.contains("://")) {
             assert!(path.with_file_name(target).exists(), "{name} links to {target}");
         }
+    }
+}
+
+#[test]
+fn each_command_s_help_begins_with_its_own_summary() {
+    let mut built = Cli::command();
+    built.build();
+    for listed in Cli::command().get_subcommands() {
+        assert_eq!(built.find_subcommand(listed.get_name()).unwrap().get_about(), listed.get_about());
     }
 }
