@@ -34,9 +34,9 @@ impl Format {
     }
 }
 
-/// Whether `prefix` marks a token even in the middle of a word.
+/// Whether `prefix` marks a token even in the middle of a word, as after the name of a GitLab server.
 fn is_distinctive(prefix: &str) -> bool {
-    prefix.len() >= 8 || prefix.starts_with(['.', ':']) || prefix.starts_with("gh") || prefix == "glpat-"
+    prefix.len() >= 8 || [".", ":", "gh", "gl"].iter().any(|start| prefix.starts_with(start))
 }
 
 /// A word also starts after `\n` or `%3D` in escaped text, after a colour code, and after a diff's `-`.

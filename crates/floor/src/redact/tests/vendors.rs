@@ -86,6 +86,8 @@ pub(super) const SAMPLES: &[(&str, &str)] = &[
     ("github-token", "ghs_{d7}_eyJ{w33}.eyJ{w380}.{w86}"),
     ("gitlab-token", "glpat-{w20}"),
     ("gitlab-token", "acme-|glpat-{w20}"),
+    ("gitlab-token", "acme-|glrt-{w20}"),
+    ("gitlab-token", "acme|glptt-{h40}"),
     ("gitlab-token", "glrtr-{w30}.01.{l9}"),
     ("google-key", "AIza{w35}"),
     ("google-secret", "GOCSPX-{w28}"),
