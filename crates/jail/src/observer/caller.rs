@@ -1,23 +1,18 @@
 //! Reads the arguments of a thread that waits in a system call. Whatever cannot be read is `None`.
 
-use std::ffi::{OsStr, OsString};
+use std::ffi::OsString;
 use std::fs;
-use std::net::SocketAddr;
-use std::os::unix::ffi::{OsStrExt, OsStringExt};
+use std::os::unix::ffi::OsStringExt;
 use std::path::{Path, PathBuf};
 
 use super::calls::Operand;
+use super::peer::Peer;
 use crate::sys;
 
 /// Reads stop at these boundaries, since the next page may be unmapped.
 const CHUNK: u64 = 512;
 const LONGEST_STRING: usize = 128 << 10;
 const MOST_ARGUMENTS: u64 = 4096;
-
-pub(super) enum Peer {
-    Network(SocketAddr),
-    Unix(PathBuf),
-}
 
 pub(super) struct Caller {
     pub(super) thread: u32,
@@ -63,16 +58,9 @@ impl Caller {
         let mut space = [0; size_of::<libc::sockaddr_storage>()];
         let address = space.get_mut(..self.arguments[2] as u32 as usize)?;
         sys::read_memory(self.thread, self.arguments[1], address).ok()?;
-        let (family, rest) = address.split_first_chunk()?;
-        let port = || rest.first_chunk().copied().map(u16::from_be_bytes);
-        match u16::from_ne_bytes(*family).into() {
-            libc::AF_INET => Some(Peer::Network((*rest.get(2..)?.first_chunk::<4>()?, port()?).into())),
-            libc::AF_INET6 => Some(Peer::Network((*rest.get(6..)?.first_chunk::<16>()?, port()?).into())),
-            libc::AF_UNIX => {
-                let name = rest.split(|&byte| byte == 0).next().filter(|name| !name.is_empty())?;
-                self.resolve(OsStr::from_bytes(name).into(), libc::AT_FDCWD).map(Peer::Unix)
-            }
-            _ => None,
+        match Peer::parse(address)? {
+            Peer::Unix(name) => self.resolve(name, libc::AT_FDCWD).map(Peer::Unix),
+            network => Some(network),
         }
     }
 

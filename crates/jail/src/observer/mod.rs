@@ -6,6 +6,7 @@
 
 mod caller;
 mod calls;
+mod peer;
 mod tree;
 
 use std::ffi::OsString;
@@ -19,9 +20,10 @@ use rustix::fs::OFlags;
 use rustix::io::{Errno, retry_on_intr};
 use rustix::process::Pid;
 
-use self::caller::{Caller, Peer};
+use self::caller::Caller;
 use self::calls::Operand;
 pub(crate) use self::calls::{CALLS, Call, OPEN_TO_WRITE};
+use self::peer::Peer;
 use self::tree::Effect;
 pub use self::tree::Tree;
 pub(crate) use self::tree::{is_read_only, link_to};
