@@ -2,7 +2,7 @@
 
 use std::process::ExitCode;
 
-use clap::{CommandFactory, Parser, Subcommand};
+use clap::{Args, CommandFactory, Parser, Subcommand};
 
 use crate::printable::printable;
 use crate::{Session, commands, exit};
@@ -16,15 +16,7 @@ pub struct Cli {
     interactive: commands::interactive::Args,
 }
 
-/// A command line that is known to start with a command, and so needs none of a task's flags.
-#[derive(Debug, Parser)]
-#[command(name = "coldframe")]
-struct Hurried {
-    #[command(subcommand)]
-    command: Command,
-}
-
-// Only the chosen command's flags are built, since `exec` and `hook` count every millisecond.
+// Only the chosen command's flags are built.
 #[derive(Debug, Subcommand)]
 #[command(defer = true)]
 enum Command {
@@ -90,17 +82,15 @@ enum Command {
 }
 
 pub fn main() -> ExitCode {
-    let first = std::env::args_os().nth(1).unwrap_or_default();
-    if first == "exec" {
-        Session::begin_ahead();
-    }
-    let ran = if first == "exec" || first == "hook" {
-        Hurried::try_parse().map(|line| dispatch(line.command))
-    } else {
-        Cli::try_parse()
-            .map(|cli| cli.command.map_or_else(|| commands::interactive::run(cli.interactive), dispatch))
+    let hurried = match std::env::args_os().nth(1).unwrap_or_default().to_str() {
+        Some("exec") => {
+            Session::begin_ahead();
+            parse_alone().map(commands::exec::run)
+        }
+        Some("hook") => parse_alone().map(commands::hook::run),
+        _ => None,
     };
-    match ran {
+    match hurried.map_or_else(parse_and_run, Ok) {
         Ok(Ok(status)) => status,
         Ok(Err(error)) => {
             eprintln!("coldframe: {}", printable(&format!("{error:#}")));
@@ -111,6 +101,20 @@ pub fn main() -> ExitCode {
             if unparsed.use_stderr() { exit::USAGE.into() } else { ExitCode::SUCCESS }
         }
     }
+}
+
+/// `exec` and `hook` count every millisecond, so their flags are parsed with no other command in sight. Help and
+/// errors are left to the whole parser.
+fn parse_alone<A: Args>() -> Option<A> {
+    let parser = A::augment_args(clap::Command::new("coldframe"));
+    A::from_arg_matches_mut(&mut parser.try_get_matches_from(std::env::args_os().skip(1)).ok()?).ok()
+}
+
+// Inlined, it would have those two touch every page of its large stack frame.
+#[inline(never)]
+fn parse_and_run() -> Result<anyhow::Result<ExitCode>, clap::Error> {
+    let cli = Cli::try_parse()?;
+    Ok(cli.command.map_or_else(|| commands::interactive::run(cli.interactive), dispatch))
 }
 
 fn dispatch(command: Command) -> anyhow::Result<ExitCode> {

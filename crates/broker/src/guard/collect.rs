@@ -65,8 +65,10 @@ impl<'a> Collector<'a> {
                 self.visit(&path, Kind::Whole, is_root, 0);
             }
         }
-        for (path, kind) in self.baseline.into_iter().flat_map(|baseline| &baseline.places) {
-            self.visit(path, *kind, false, 0);
+        for place in self.baseline.into_iter().flat_map(|baseline| &baseline.places) {
+            if !self.found.places.contains(place) {
+                self.visit(&place.0, place.1, false, 0);
+            }
         }
         self.found
     }

@@ -4,6 +4,9 @@ use std::collections::BTreeSet;
 use std::ffi::{OsStr, OsString};
 use std::path::{Path, PathBuf};
 
+use rustix::fs::{Access, AtFlags, Mode, OFlags, accessat, open};
+use rustix::io::Errno;
+
 use crate::workspace::Workspace;
 
 /// A credential store, which the jail shows as empty.
@@ -93,12 +96,21 @@ impl Places<'_> {
         self.environment.iter().find(|(own, _)| own == name).map(|(_, value)| value.as_os_str())
     }
 
-    /// The default place too, since not every program honours the variable.
+    /// Those of `names` that exist. In the default place too, since not every program honours the variable.
     fn under(&self, variable: &str, default: &str, names: &[&str]) -> Vec<PathBuf> {
         let moved = self.variable(variable).map(PathBuf::from).filter(|path| path.is_absolute());
         let bases: BTreeSet<_> = moved.into_iter().chain([self.workspace.home().join(default)]).collect();
-        let bases = bases.iter().filter(|base| base.exists());
-        bases.flat_map(|base| names.iter().map(|name| base.join(name))).collect()
+        let mut found = Vec::new();
+        for base in bases.iter().filter(|base| base.exists()) {
+            let folder = open(base, OFlags::PATH | OFlags::CLOEXEC, Mode::empty());
+            // Only sure absence counts here. Nearly every name is absent, and this is the cheapest way to ask.
+            let is_absent = |name: &&str| {
+                let ask = |folder| accessat(folder, *name, Access::EXISTS, AtFlags::empty());
+                folder.as_ref().map(ask) == Ok(Err(Errno::NOENT))
+            };
+            found.extend(names.iter().filter(|name| !is_absent(name)).map(|name| base.join(name)));
+        }
+        found
     }
 
     pub(super) fn hidden(&self) -> Vec<Hidden> {
@@ -128,7 +140,6 @@ impl Places<'_> {
     pub(super) fn mixed(&self) -> Vec<PathBuf> {
         let mut paths = self.under("HOME", "", MIXED_IN_HOME);
         paths.extend(self.under("XDG_CONFIG_HOME", ".config", MIXED_IN_CONFIG));
-        paths.retain(|path| path.exists());
         paths
     }
 }
