@@ -1,6 +1,6 @@
 //! Starts a jail. Init builds it in stages, each as soon as the caller has worked out what it needs.
 
-use std::os::fd::{AsFd, AsRawFd};
+use std::os::fd::{AsFd, AsRawFd, OwnedFd};
 use std::sync::mpsc::sync_channel;
 use std::sync::{Arc, Mutex, PoisonError};
 use std::thread;
@@ -9,6 +9,7 @@ use rustix::io::{Errno, retry_on_intr};
 use rustix::process::{Pid, WaitOptions, getegid, geteuid, waitpid};
 use rustix::thread::{CpuSet, sched_getaffinity, sched_getcpu, sched_setaffinity};
 use serde::Serialize;
+use serde::de::DeserializeOwned;
 
 use crate::cgroup::{Birthplace, Site};
 use crate::error::{During, Step};
@@ -16,7 +17,7 @@ use crate::handle::{Parts, pins};
 use crate::init::{self, Identity, Origin};
 use crate::observer::{Observer, Tree};
 use crate::wire::Channel;
-use crate::{Cover, Enforcement, Error, Jail, Kernel, Plan, Terms, Watcher, sys};
+use crate::{Cover, Error, Jail, Kernel, Plan, Terms, Watcher, sys};
 
 static AHEAD: Mutex<Option<Frame>> = Mutex::new(None);
 
@@ -26,6 +27,7 @@ pub struct Frame {
     privileged: Channel,
     launcher: Channel,
     kernel: Kernel,
+    cores: Option<CpuSet>,
     /// Last, since init ends only when the channels have closed.
     init: Unreaped,
 }
@@ -66,9 +68,9 @@ impl Frame {
         let run = move |was_born_in_cgroup| init::run(origin, was_born_in_cgroup, &for_init, &for_launcher);
         let cgroup = birthplace.as_ref().map(|group| group.folder.as_fd());
         let pid = sys::fork_init(keep, cgroup, run).during(Step::Namespaces)?;
-        cores.inspect(|cores| move_to_another(pid, cores));
+        cores.inspect(|cores| move_to(pid, &other_cores(cores), cores));
         let init = Unreaped { pid, _birthplace: birthplace };
-        Ok(Self { privileged, launcher, kernel, init })
+        Ok(Self { privileged, launcher, kernel, cores, init })
     }
 
     pub(crate) fn following(self, plan: &Plan) -> Self {
@@ -77,7 +79,13 @@ impl Frame {
         self
     }
 
-    pub fn finish(self, mut terms: Terms, watcher: Arc<dyn Watcher>) -> Result<Jail, Error> {
+    /// `furnish` runs while init does the last of its work, so of the jail it may use only the shelf and sockets.
+    pub fn finish<T>(
+        self,
+        mut terms: Terms,
+        watcher: Arc<dyn Watcher>,
+        furnish: impl FnOnce(&Arc<Jail>) -> T,
+    ) -> Result<(Arc<Jail>, T), Error> {
         terms.covers.extend(self.kernel.reachable_sockets().into_iter().map(Cover::Hidden));
         tell(&self.privileged, &terms);
         let (hand_over, handed) = sync_channel::<(Option<Observer>, Unreaped)>(1);
@@ -88,27 +96,45 @@ impl Frame {
         };
         thread::Builder::new().name("observer".into()).spawn(attend).during(Step::Init)?;
 
-        let (ready, descriptors) =
-            self.launcher.receive::<Result<Enforcement, Error>>().during(Step::Init)?;
-        let enforcement = ready?;
-        let mut descriptors = descriptors.into_iter();
-        let mut next = || descriptors.next().ok_or(Errno::MFILE).during(Step::Init);
-        let (tree, shelf, datagram_socket) = (Arc::new(Tree::new(next()?)), next()?, next()?);
-        let listener = enforcement.observed.then(next).transpose()?;
+        // This core is about to fall idle, while init's two threads may be sharing the other.
+        self.cores.inspect(|cores| move_to(self.init.pid, &this_core(), cores));
+        let ((), descriptors) = hear(&self.launcher)?;
+        let [root, shelf, datagram_socket] =
+            descriptors.try_into().or(Err(Errno::MFILE)).during(Step::Init)?;
+        let tree = Arc::new(Tree::new(root));
+        let parts = Parts { tree: tree.clone(), shelf, datagram_socket };
+        let jail = Arc::new(Jail::new(self.privileged, self.launcher, self.kernel, parts));
+        let furnished = furnish(&jail);
+
+        let listener = jail.wait_until_ready().inspect_err(|_| jail.close())?;
         pins(&terms.covers).iter().for_each(|path| tree.note_pinned(path));
-        let observer =
-            listener.map(|listener| Observer { listener, tree: tree.clone(), init: self.init.pid, watcher });
+        let observer = listener.map(|listener| Observer { listener, tree, init: self.init.pid, watcher });
         hand_over.send((observer, self.init)).expect("the observer's thread waits for this");
-        let parts = Parts { enforcement, tree, shelf, datagram_socket };
-        Ok(Jail::new(self.privileged, self.launcher, self.kernel, parts))
+        Ok((jail, furnished))
     }
 }
 
-/// A scheduler that keeps cores idle would leave init queued behind its busy parent, for some milliseconds.
-fn move_to_another(init: Pid, cores: &CpuSet) {
+fn this_core() -> CpuSet {
+    let mut core = CpuSet::new();
+    core.set(sched_getcpu());
+    core
+}
+
+fn other_cores(cores: &CpuSet) -> CpuSet {
     let mut others = *cores;
     others.unset(sched_getcpu());
-    let _ = sched_setaffinity(Some(init), &others).and_then(|()| sched_setaffinity(Some(init), cores));
+    others
+}
+
+/// A scheduler that keeps cores idle would leave init queued behind a busy thread, for some milliseconds.
+fn move_to(init: Pid, now: &CpuSet, afterwards: &CpuSet) {
+    let _ = sched_setaffinity(Some(init), now).and_then(|()| sched_setaffinity(Some(init), afterwards));
+}
+
+/// Init's word that it has finished a stage, or its reason for giving up.
+pub(crate) fn hear<T: DeserializeOwned>(launcher: &Channel) -> Result<(T, Vec<OwnedFd>), Error> {
+    let (outcome, descriptors) = launcher.receive::<Result<T, Error>>().during(Step::Init)?;
+    Ok((outcome?, descriptors))
 }
 
 /// If init has already given up, its reason is waiting on the launcher's channel.

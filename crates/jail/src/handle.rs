@@ -4,17 +4,20 @@ use std::ffi::OsString;
 use std::io;
 use std::os::fd::{AsFd, BorrowedFd, OwnedFd};
 use std::path::{Path, PathBuf};
-use std::sync::{Arc, Mutex, PoisonError};
+use std::sync::{Arc, Mutex, OnceLock, PoisonError};
 
 use rustix::fs::{Mode, OFlags};
+use rustix::io::Errno;
 use rustix::net::{AddressFamily, SocketType};
 use serde::{Deserialize, Serialize};
 
 use crate::attach::Terminal;
+use crate::error::{During, Step};
+use crate::frame::hear;
 use crate::observer::{Tree, is_read_only, link_to};
-use crate::process::Line;
+use crate::process::{Launches, Line};
 use crate::wire::{Channel, Confined, Privileged};
-use crate::{Cover, Kernel, Process, init};
+use crate::{Cover, Error, Kernel, Process, init};
 
 /// How a running jail holds its bounds, and whether it can explain refusals.
 #[derive(Debug, Clone, Copy, Serialize, Deserialize)]
@@ -35,9 +38,8 @@ pub enum Limiter {
     Nothing,
 }
 
-/// What init hands over when it is ready.
+/// What init hands over shortly before it is ready.
 pub(crate) struct Parts {
-    pub(crate) enforcement: Enforcement,
     pub(crate) tree: Arc<Tree>,
     pub(crate) shelf: OwnedFd,
     pub(crate) datagram_socket: OwnedFd,
@@ -48,6 +50,7 @@ pub(crate) struct Parts {
 pub struct Jail {
     privileged: Line,
     launcher: Arc<Line>,
+    launches: Arc<Launches>,
     tree: Arc<Tree>,
     shelf: OwnedFd,
     /// Init made this one for its own use. Handing it on spares the first caller a question and an answer.
@@ -55,7 +58,7 @@ pub struct Jail {
     /// Present while a command is attached to the user's terminal.
     pub(crate) terminal: Mutex<Option<Terminal>>,
     kernel: Kernel,
-    enforcement: Enforcement,
+    enforcement: OnceLock<Enforcement>,
 }
 
 impl Jail {
@@ -63,17 +66,25 @@ impl Jail {
         Self {
             privileged: Line::new(privileged),
             launcher: Arc::new(Line::new(launcher)),
+            launches: Arc::default(),
             tree: parts.tree,
             shelf: parts.shelf,
             datagram_socket: Mutex::new(Some(parts.datagram_socket)),
             terminal: Mutex::default(),
             kernel,
-            enforcement: parts.enforcement,
+            enforcement: OnceLock::new(),
         }
     }
 
+    /// Returns the observer's descriptor, if there is one.
+    pub(crate) fn wait_until_ready(&self) -> Result<Option<OwnedFd>, Error> {
+        let (enforcement, mut descriptors): (Enforcement, _) = hear(&self.launcher.channel)?;
+        self.enforcement.get_or_init(|| enforcement);
+        enforcement.observed.then(|| descriptors.pop().ok_or(Errno::MFILE).during(Step::Init)).transpose()
+    }
+
     pub fn enforcement(&self) -> Enforcement {
-        self.enforcement
+        *self.enforcement.wait()
     }
 
     /// Starts a command in a session of its own. The streams must not be files on the host, whose modes the
@@ -90,8 +101,9 @@ impl Jail {
     ) -> io::Result<Process> {
         let (changes, far_end) = Channel::pair()?;
         let request = Confined::Spawn { argv: argv.to_vec(), attached };
+        self.launches.note_request();
         let command = self.launcher.call(&request, &[&[far_end.as_fd()], streams].concat())?.number;
-        Ok(Process { command, changes, launcher: self.launcher.clone() })
+        Ok(Process { command, changes, launcher: self.launcher.clone(), launches: self.launches.clone() })
     }
 
     /// Opens a path as a command would, but never in `/proc`, and without waiting on a FIFO.
@@ -168,7 +180,9 @@ impl Jail {
     pub fn close(&self) {
         self.privileged.channel.hang_up();
         self.launcher.channel.hang_up();
-        self.launcher.wait_for_hang_up();
+        if !self.launches.left_nothing() {
+            self.launcher.wait_for_hang_up();
+        }
     }
 
     /// After [`Self::close`], waits until init has done with the folders that hold copy-on-write changes.

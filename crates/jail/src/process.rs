@@ -4,6 +4,7 @@ use std::io;
 use std::os::fd::{AsFd, BorrowedFd};
 use std::os::unix::process::ExitStatusExt;
 use std::process::ExitStatus;
+use std::sync::atomic::{AtomicU32, Ordering};
 use std::sync::{Arc, Mutex, PoisonError};
 
 use rustix::process::Signal;
@@ -34,6 +35,25 @@ impl Line {
     }
 }
 
+/// Spares a jail that is known to be empty the wait for init to say so.
+#[derive(Debug, Default)]
+pub(crate) struct Launches {
+    requested: AtomicU32,
+    /// How many requests init had heard when it last found itself alone.
+    outlived: AtomicU32,
+}
+
+impl Launches {
+    /// Call it before the request is sent.
+    pub(crate) fn note_request(&self) {
+        self.requested.fetch_add(1, Ordering::SeqCst);
+    }
+
+    pub(crate) fn left_nothing(&self) -> bool {
+        self.outlived.load(Ordering::SeqCst) == self.requested.load(Ordering::SeqCst)
+    }
+}
+
 /// Dropping it leaves the command running until the jail ends. Its descriptor becomes readable when
 /// [`Self::wait`] would return at once.
 #[derive(Debug)]
@@ -41,6 +61,7 @@ pub struct Process {
     pub(crate) command: u32,
     pub(crate) changes: Channel,
     pub(crate) launcher: Arc<Line>,
+    pub(crate) launches: Arc<Launches>,
 }
 
 impl Process {
@@ -57,7 +78,10 @@ impl Process {
     pub(crate) fn next_change(&self) -> io::Result<Option<ExitStatus>> {
         Ok(match self.changes.receive()?.0 {
             Change::Stopped => None,
-            Change::Ended(status) => Some(ExitStatus::from_raw(status)),
+            Change::Ended { status, outlived } => {
+                self.launches.outlived.fetch_max(outlived.unwrap_or_default(), Ordering::SeqCst);
+                Some(ExitStatus::from_raw(status))
+            }
         })
     }
 

@@ -120,14 +120,9 @@ pub(crate) fn exit(status: c_int) -> ! {
     unsafe { libc::_exit(status) }
 }
 
-/// Gives a process that has one thread its own mount, IPC and UTS namespaces.
+/// Gives a process that has one thread its own mount, network, IPC and UTS namespaces.
 pub(crate) fn unshare_the_rest() -> io::Result<()> {
-    unshare(libc::CLONE_NEWNS | libc::CLONE_NEWIPC | libc::CLONE_NEWUTS)
-}
-
-/// Gives the calling thread a network namespace of its own.
-pub(crate) fn unshare_network() -> io::Result<()> {
-    unshare(libc::CLONE_NEWNET)
+    unshare(libc::CLONE_NEWNS | libc::CLONE_NEWNET | libc::CLONE_NEWIPC | libc::CLONE_NEWUTS)
 }
 
 fn unshare(flags: c_int) -> io::Result<()> {
@@ -239,13 +234,6 @@ pub(crate) fn raise_loopback(socket: BorrowedFd) -> io::Result<()> {
         libc::ioctl(socket.as_raw_fd(), libc::SIOCSIFFLAGS as _, &request)
     })
     .map(drop)
-}
-
-/// The network namespace that `socket` belongs to.
-pub(crate) fn network_of(socket: BorrowedFd) -> io::Result<OwnedFd> {
-    const SIOCGSKNS: libc::Ioctl = 0x894C;
-    // SAFETY: this request takes no argument, and the new descriptor has no other owner.
-    unsafe { Ok(OwnedFd::from_raw_fd(checked(libc::ioctl(socket.as_raw_fd(), SIOCGSKNS))? as RawFd)) }
 }
 
 pub(crate) fn landlock_abi() -> i32 {

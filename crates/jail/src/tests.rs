@@ -1,4 +1,4 @@
-//! The jail as kernels with an older Landlock would build it.
+//! The jail by itself, also as kernels with an older Landlock would build it.
 
 use std::io::{self, Read};
 use std::net::SocketAddr;
@@ -22,18 +22,24 @@ impl Watcher for Unwatched {
     }
 }
 
-fn start(landlock_abi: i32, top: &Path) -> Result<Jail, Error> {
+fn start(landlock_abi: i32, top: &Path) -> Result<Arc<Jail>, Error> {
     let inside = top.join("inside");
     std::fs::create_dir(&inside).unwrap();
-    let plan = Plan {
-        mounts: vec![Mount::required(&inside, Source::Writable(inside.clone()))],
-        shelf: "/run/shelf".into(),
+    start_with(Kernel { landlock_abi }, Mount::required(&inside, Source::Writable(inside.clone())))
+}
 
+/// Commands start in `mount`.
+fn start_with(kernel: Kernel, mount: Mount) -> Result<Arc<Jail>, Error> {
+    let directory = mount.target.clone();
+    let plan = Plan {
+        mounts: vec![mount],
+        shelf: "/run/shelf".into(),
         bounds: Bounds { processes: 512, memory_bytes: 1 << 30, scratch_bytes: 1 << 20 },
     };
     let environment = vec![("PATH".into(), "/usr/local/bin:/usr/bin:/bin".into())];
-    let terms = Terms { directory: inside, environment, covers: Vec::new() };
-    Frame::begin(Kernel { landlock_abi })?.following(&plan).finish(terms, Arc::new(Unwatched))
+    let terms = Terms { directory, environment, covers: Vec::new() };
+    let frame = Frame::begin(kernel)?.following(&plan);
+    Ok(frame.finish(terms, Arc::new(Unwatched), |_| ())?.0)
 }
 
 fn python(jail: &Jail, script: &str) -> String {
@@ -80,4 +86,41 @@ attempt("move", lambda: (os.mkdir("d"), os.rename("own", "d/own")))
     }
     datagrams.set_nonblocking(true).unwrap();
     assert_eq!(datagrams.recv(&mut [0]).unwrap_err().kind(), io::ErrorKind::WouldBlock);
+}
+
+#[test]
+fn close_returns_only_once_a_daemon_has_ended_even_if_the_jail_was_empty_before() {
+    for _ in 0..20 {
+        let top = tempfile::tempdir_in("/var/tmp").unwrap();
+        let jail = start(Kernel::running().landlock_abi, top.path()).unwrap();
+        let ((mut reader, writer), null) = (io::pipe().unwrap(), jail.null().unwrap());
+        let run = |script: &str| {
+            let argv = ["sh", "-c", script].map(Into::into);
+            jail.spawn(&argv, [null.as_fd(), writer.as_fd(), null.as_fd()]).unwrap()
+        };
+        let earlier = run("true");
+        while !jail.is_idle() {}
+        run("exec 3> held; flock 3; setsid sleep 999 & echo").wait().unwrap();
+        reader.read_exact(&mut [0]).unwrap();
+        earlier.wait().unwrap();
+        let held = std::fs::File::open(top.path().join("inside/held")).unwrap();
+        assert!(held.try_lock().is_err());
+        jail.close();
+        held.try_lock().unwrap();
+    }
+}
+
+#[test]
+fn a_copy_on_write_folder_needs_its_lowest_layer_and_no_other() {
+    let top = tempfile::tempdir_in("/var/tmp").unwrap();
+    let [present, absent] = ["present", "absent"].map(|name| top.path().join(name));
+    std::fs::create_dir_all(present.join("entry")).unwrap();
+    let start = |layers: [&PathBuf; 2]| {
+        let (layers, changes) = (layers.map(Into::into).into(), top.path().join("changes"));
+        let mount = Mount::required("/tmp/folder", Source::CopyOnWrite { layers, changes });
+        start_with(Kernel::running(), mount)
+    };
+    assert_eq!(python(&start([&absent, &present]).unwrap(), "import os; print(*os.listdir())"), "entry\n");
+    let error = start([&present, &absent]).unwrap_err().to_string();
+    assert!(error.contains("/tmp/folder") && error.contains("No such file"), "{error}");
 }

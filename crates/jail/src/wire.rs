@@ -56,8 +56,12 @@ pub(crate) enum Confined {
 #[derive(Debug, Serialize, Deserialize)]
 pub(crate) enum Change {
     Stopped,
-    /// With its `wait` status.
-    Ended(i32),
+    Ended {
+        /// As `wait` gives it.
+        status: i32,
+        /// If init is now alone, the number of [`Confined::Spawn`] requests so far.
+        outlived: Option<u32>,
+    },
 }
 
 #[derive(Debug)]

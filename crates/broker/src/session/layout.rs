@@ -82,21 +82,26 @@ fn own_program(environment: &Environment) -> Option<PathBuf> {
     candidates.find(is_coldframe)?.canonicalize().ok()
 }
 
-/// Fills the shelf and the private folders. Returns the control socket.
-pub(super) fn furnish(jail: &Jail, workspace: &Workspace, secrets: &Secrets) -> io::Result<UnixListener> {
+/// Fills the shelf. Returns the control socket.
+pub(super) fn furnish(jail: &Jail, secrets: &Secrets) -> io::Result<UnixListener> {
     for (link, target) in relay::links() {
         symlink(target, on_shelf(jail, link)?)?;
     }
     for file in secrets.files() {
         shelve(jail, &file.path, &file.content)?;
     }
+    UnixListener::bind(on_shelf(jail, control::SOCKET.as_ref())?)
+}
+
+/// Makes the folders that variables name in the jail's own `/run` and `/tmp`.
+pub(super) fn make_private_folders(jail: &Jail, workspace: &Workspace, secrets: &Secrets) -> io::Result<()> {
     if secrets.environment().iter().any(|(name, _)| name == "XDG_RUNTIME_DIR") {
         jail.create_dir_all(RUNTIME.as_ref())?;
     }
     if workspace.home().starts_with("/tmp") {
         jail.create_dir_all(workspace.home())?;
     }
-    UnixListener::bind(on_shelf(jail, control::SOCKET.as_ref())?)
+    Ok(())
 }
 
 /// Puts a file at `path`, which is under [`SHELF`], in one step.

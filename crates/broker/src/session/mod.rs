@@ -89,6 +89,7 @@ pub struct Session {
     relay: Arc<Relay>,
     control: Control,
     _keeper: Standby,
+    is_shut: bool,
     /// Last, so that it is let go of only when nothing runs any more.
     _store: Store,
 }
@@ -125,22 +126,25 @@ impl Session {
         };
         let policy = Arc::new(RwLock::new(policy));
         let watcher = Arc::new(Watcher::new(workspace, policy.clone(), guard.clone()));
-        let jail = Arc::new(frame.finish(terms, watcher.clone()).map_err(no_floor)?);
-
-        let listener =
-            layout::furnish(&jail, workspace, &secrets).map_err(unavailable("furnish the jail"))?;
-        let control = Control::start(listener, workspace, policy.clone())
-            .map_err(unavailable("open the control socket"))?;
-        let net = network::Net { jail: jail.clone(), workspace: workspace.clone(), policy: policy.clone() };
-        let reporter = watcher.clone();
-        let relay = Relay::start(
-            net,
-            policy.clone(),
-            secrets.clone(),
-            move |refusal| reporter.report(refusal),
-            options.ask_host.map(|ask| network::ask_over(&jail, ask)),
-        );
-        let relay = Arc::new(relay.map_err(unavailable("start the relay"))?);
+        let furnish = |jail: &Arc<Jail>| {
+            let listener = layout::furnish(jail, &secrets).map_err(unavailable("furnish the jail"))?;
+            let control = Control::start(listener, workspace, policy.clone())
+                .map_err(unavailable("open the control socket"))?;
+            let net =
+                network::Net { jail: jail.clone(), workspace: workspace.clone(), policy: policy.clone() };
+            let reporter = watcher.clone();
+            let relay = Relay::start(
+                net,
+                policy.clone(),
+                secrets.clone(),
+                move |refusal| reporter.report(refusal),
+                options.ask_host.map(|ask| network::ask_over(jail, ask)),
+            );
+            Ok::<_, Refusal>((control, Arc::new(relay.map_err(unavailable("start the relay"))?)))
+        };
+        let (jail, furnished) = frame.finish(terms, watcher.clone(), furnish).map_err(no_floor)?;
+        let (control, relay) = furnished?;
+        layout::make_private_folders(&jail, workspace, &secrets).map_err(unavailable("furnish the jail"))?;
         watcher.tell_connections_to(&relay);
         let keeper = covers.keep_in_place(&jail).map_err(unavailable("watch the workspace"))?;
         let workspace = workspace.clone();
@@ -156,6 +160,7 @@ impl Session {
             relay,
             control,
             _keeper: keeper,
+            is_shut: false,
             _store: store,
         })
     }
@@ -265,12 +270,13 @@ impl Session {
     }
 
     /// Ends everything in the jail. Returns the refusals not yet taken, and the agent's open requests.
-    pub fn close(self) -> Vec<Refusal> {
+    pub fn close(mut self) -> Vec<Refusal> {
         self.shut().into_iter().for_each(|refusal| self.watcher.report(refusal));
         [self.take_refusals(), self.control.take_requests()].concat()
     }
 
-    fn shut(&self) -> Vec<Refusal> {
+    fn shut(&mut self) -> Vec<Refusal> {
+        self.is_shut = true;
         self.jail.close();
         self.relay.close();
         self.covers.forgive_if_unused();
@@ -282,7 +288,9 @@ impl Session {
 
 impl Drop for Session {
     fn drop(&mut self) {
-        self.shut();
+        if !self.is_shut {
+            self.shut();
+        }
     }
 }
 

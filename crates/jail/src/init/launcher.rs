@@ -10,7 +10,7 @@ use std::{env, fs, io};
 
 use rustix::event::{PollFd, PollFlags, poll};
 use rustix::fs::{
-    Access, CWD, Mode, OFlags, PROC_SUPER_MAGIC, ResolveFlags, access, fcntl_setfl, fstatfs, open, openat2,
+    Access, CWD, Mode, OFlags, PROC_SUPER_MAGIC, ResolveFlags, access, fcntl_setfl, fstatfs, openat2,
 };
 use rustix::io::Errno;
 use rustix::process::{
@@ -35,7 +35,8 @@ pub(super) struct Launcher<'a> {
     environment: Vec<CString>,
     child_signals: OwnedFd,
     running: Vec<Running>,
-    started: u32,
+    /// How many commands have been asked for, which is also the number of the last.
+    requests: u32,
 }
 
 struct Running {
@@ -66,19 +67,15 @@ impl<'a> Launcher<'a> {
     pub(super) fn open(
         Confinement { enforcement, listener }: Confinement,
         terms: Terms,
-        shelf: OwnedFd,
-        socket: OwnedFd,
         channel: &'a Channel,
     ) -> Result<Self, Error> {
         let variables =
             terms.environment.iter().map(|(name, value)| [name.as_bytes(), b"=", value.as_bytes()].concat());
         let environment = variables.map(CString::new).collect::<Result<_, _>>().during(Step::Init)?;
         let child_signals = sys::child_signals().during(Step::Init)?;
-        let root = open("/", OFlags::PATH | OFlags::CLOEXEC, Mode::empty()).during(Step::Init)?;
-        let descriptors: Vec<_> =
-            [&root, &shelf, &socket].into_iter().chain(&listener).map(AsFd::as_fd).collect();
-        channel.send(&Ok::<_, Error>(enforcement), &descriptors).during(Step::Init)?;
-        Ok(Self { terms, channel, environment, child_signals, running: Vec::new(), started: 0 })
+        let listener = listener.as_ref().map(AsFd::as_fd);
+        channel.send(&Ok::<_, Error>(enforcement), listener.as_slice()).during(Step::Init)?;
+        Ok(Self { terms, channel, environment, child_signals, running: Vec::new(), requests: 0 })
     }
 
     /// Returns once the caller has hung up and every process in the jail has ended.
@@ -115,13 +112,7 @@ impl<'a> Launcher<'a> {
                 return open_file(&directory.join(path), flags, Mode::from_bits_retain(mode))
                     .map(Answer::from);
             }
-            Confined::IsIdle => {
-                let children = waitid(
-                    WaitId::All,
-                    WaitIdOptions::EXITED | WaitIdOptions::NOHANG | WaitIdOptions::NOWAIT,
-                );
-                return Ok(Answer::numbered(matches!(children, Err(Errno::CHILD)).into()));
-            }
+            Confined::IsIdle => return Ok(Answer::numbered(is_alone().into())),
             Confined::CreateFolders(path) => fs::create_dir_all(directory.join(path))?,
             Confined::Signal { command, signal } => {
                 if let Some(running) = self.running.iter().find(|running| running.command == command) {
@@ -135,6 +126,7 @@ impl<'a> Launcher<'a> {
     }
 
     fn spawn(&mut self, argv: Vec<OsString>, attached: bool, descriptors: Vec<OwnedFd>) -> io::Result<u32> {
+        self.requests += 1;
         let mut descriptors = descriptors.into_iter();
         let mut next = || descriptors.next().ok_or(Errno::MFILE);
         let (changes, stdin, stdout, stderr, terminal) = (next()?, next()?, next()?, next()?, next().ok());
@@ -143,8 +135,7 @@ impl<'a> Launcher<'a> {
         let program = c_string(self.find(argv.first().ok_or(Errno::INVAL)?)?.into())?;
         let mut argv = argv.into_iter().map(c_string).collect::<io::Result<Vec<_>>>()?;
         let directory = c_string(self.terms.directory.clone().into())?;
-        self.started += 1;
-        let mark = Some(mark_of(self.started));
+        let mark = Some(mark_of(self.requests));
         let prepare = || {
             if attached { setpgid(None, None) } else { setsid().map(drop) }?;
             terminal.iter().try_for_each(|terminal| tcsetpgrp(terminal, getpid()))?;
@@ -160,8 +151,8 @@ impl<'a> Launcher<'a> {
             }
             result => result,
         }?;
-        self.running.push(Running { command: self.started, pid, attached, changes: changes.into() });
-        Ok(self.started)
+        self.running.push(Running { command: self.requests, pid, attached, changes: changes.into() });
+        Ok(self.requests)
     }
 
     fn find(&self, name: &OsStr) -> io::Result<PathBuf> {
@@ -181,12 +172,20 @@ impl<'a> Launcher<'a> {
             let Some(index) = self.running.iter().position(|running| running.pid == pid) else { continue };
             // Nobody may be listening any more.
             if !status.stopped() {
-                let _ = self.running.swap_remove(index).changes.send(&Change::Ended(status.as_raw()), &[]);
+                let (status, outlived) = (status.as_raw(), is_alone().then_some(self.requests));
+                let _ =
+                    self.running.swap_remove(index).changes.send(&Change::Ended { status, outlived }, &[]);
             } else if self.running[index].attached {
                 let _ = self.running[index].changes.send(&Change::Stopped, &[]);
             }
         }
     }
+}
+
+/// Every other process in the jail descends from init, and an orphan becomes its child.
+fn is_alone() -> bool {
+    let any_state = WaitIdOptions::EXITED | WaitIdOptions::NOHANG | WaitIdOptions::NOWAIT;
+    matches!(waitid(WaitId::All, any_state), Err(Errno::CHILD))
 }
 
 fn drop_capabilities() -> io::Result<()> {

@@ -54,28 +54,28 @@ pub(crate) struct Origin {
 pub(crate) fn run(origin: Origin, was_born_in_cgroup: bool, privileged: &Channel, confined: &Channel) {
     let Origin { kernel, identity, cores, sites } = origin;
     let report = |error| drop(confined.send(&Err::<Enforcement, Error>(error), &[]));
-    if let Err(error) = enter(identity) {
-        return report(error);
-    }
+    let socket = match enter(identity).and_then(|()| network::raise_loopback()) {
+        Ok(socket) => socket,
+        Err(error) => return report(error),
+    };
     let sites: Vec<_> = sites.into_iter().filter_map(|site| site.open().ok()).collect();
-    let ((give_network, network), (give_openings, openings)) = (sync_channel(1), sync_channel(1));
+    let ((give_watchdog, watchdog), (give_openings, openings)) = (sync_channel(1), sync_channel(1));
     let (give_terms, terms) = sync_channel(1);
     let launch = move || {
         let groups: Vec<_> =
             sites.into_iter().filter_map(|site| site.into_group(was_born_in_cgroup).ok()).collect();
         let serve = || {
-            let give_network = give_network;
-            let (namespace, socket) = network::create()?;
+            let give_watchdog = give_watchdog;
             let (bounds, _) = confined.receive().during(Step::Init)?;
             // This thread may have been born while the caller was moving init to another core.
             let _ = cores.map(|cores| sched_setaffinity(None, &cores));
             let limits = Limits::new(bounds, identity, &groups);
-            let _ = give_network.send((namespace, limits.watchdog()));
+            let _ = give_watchdog.send(limits.watchdog());
             let confinement = Confinement::begin(&limits)?;
             let Ok(Openings { writable, shelf }) = openings.recv() else { return Ok(()) };
             landlock::restrict(kernel, &writable, &shelf).during(Step::Landlock)?;
             let Ok(terms) = terms.recv() else { return Ok(()) };
-            Launcher::open(confinement, terms, shelf, socket, confined).map(Launcher::serve)
+            Launcher::open(confinement, terms, confined).map(Launcher::serve)
         };
         serve().unwrap_or_else(report);
         confined.hang_up();
@@ -86,21 +86,23 @@ pub(crate) fn run(origin: Origin, was_born_in_cgroup: bool, privileged: &Channel
     let mount = move || {
         // Closing their mounts is slow, so these last until the caller has been let go.
         let (mut overlays, mut covers) = (Overlays::default(), None);
-        let mut serve = || {
+        let serve = || {
             let (plan, _): (Plan, _) = privileged.receive().during(Step::Init)?;
             let (stage, openings) = Stage::set(&plan, identity, &mut overlays)?;
+            let parts = [stage.root.as_fd(), stage.shelf.as_fd(), socket.as_fd()];
+            confined.send(&Ok::<_, Error>(()), &parts).during(Step::Init)?;
+            drop(socket);
             let _ = give_openings.send(openings);
-            let Ok((namespace, watchdog)) = network.recv() else { return Ok(()) };
-            network::enter(&namespace)?;
             let (terms, _): (Terms, _) = privileged.receive().during(Step::Init)?;
             let covers = covers.insert(stage.assemble(&terms.covers)?);
             let _ = give_terms.send(terms);
+            let Ok(watchdog) = watchdog.recv() else { return Ok(()) };
             let _ = serve_privileged(privileged, covers, watchdog.as_ref());
             kill_everything();
             Ok(())
         };
         serve().unwrap_or_else(report);
-        overlays.tidy();
+        let _removed = overlays.tidy();
         privileged.hang_up();
     };
     sys::join(launch, mount).during(Step::Init).map_or_else(report, drop);

@@ -42,12 +42,14 @@ enum Layer<'a> {
 /// What the confined thread is to leave open.
 pub(super) struct Openings {
     pub(super) writable: Vec<OwnedFd>,
-    /// The caller's own, writable way to the shelf.
     pub(super) shelf: OwnedFd,
 }
 
 /// A tree that is read-only throughout, and everything that is to be mounted on it.
 pub(super) struct Stage<'a> {
+    pub(super) root: OwnedFd,
+    /// The caller's own, writable way to the shelf.
+    pub(super) shelf: OwnedFd,
     layers: Vec<(&'a Path, Layer<'a>)>,
     covers: Covers,
 }
@@ -82,12 +84,13 @@ impl<'a> Stage<'a> {
         }
         writable.retain(|tree| !is_read_only(tree));
         let shelf = covers.open_shelf().during(at(&plan.shelf))?;
-        Ok((Self { layers, covers }, Openings { writable, shelf }))
+        let openings = Openings { writable, shelf: shelf.try_clone().during(Step::Init)? };
+        Ok((Self { root, shelf, layers, covers }, openings))
     }
 
     /// Mounts it all, outermost first. Returns the means to add covers later.
     pub(super) fn assemble(self, first_covers: &'a [Cover]) -> Result<Covers, Error> {
-        let Self { mut layers, mut covers } = self;
+        let Self { mut layers, mut covers, .. } = self;
         layers.extend(first_covers.iter().map(|cover| (cover.path(), Layer::Cover(cover))));
         layers.sort_by_key(|(target, _)| *target);
         for (target, layer) in layers {

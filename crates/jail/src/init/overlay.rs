@@ -9,23 +9,23 @@ use std::os::fd::{AsFd, AsRawFd, OwnedFd};
 use std::os::unix::fs::DirBuilderExt;
 use std::path::{Path, PathBuf};
 
-use rustix::fs::{AtFlags, CWD, Mode, OFlags, ResolveFlags, chmodat, mkdirat, openat2};
+use rustix::fs::{AtFlags, CWD, Mode, OFlags, ResolveFlags, chmodat, mkdirat, openat2, unlinkat};
 use rustix::mount::{OpenTreeFlags, open_tree};
 
 use super::mounts::{CLONE, INERT, STAGE, attach, create};
 use crate::Source;
 use crate::observer::link_to;
 
-/// `volatile` leaves this in the work folder, to stop a second mount. What the last one wrote is as sound as any
-/// unsynced file.
-const MARK: &str = "incompat";
+/// What the kernel makes in a work folder, outermost first. `volatile` leaves the second to stop a later mount,
+/// though what the last one wrote is as sound as any unsynced file.
+const MADE_BY_KERNEL: [&str; 3] = ["work", "work/incompat", "work/incompat/volatile"];
 const FOLDER: OFlags = OFlags::PATH.union(OFlags::DIRECTORY).union(OFlags::CLOEXEC);
 
 #[derive(Default)]
 pub(super) struct Overlays {
     /// For each folder of changes, the mount of all its parts, if the kernel made it.
     wholes: BTreeMap<PathBuf, Option<OwnedFd>>,
-    /// For each mount, the kernel's own work folder.
+    /// For each mount, its work folder.
     works: Vec<Option<OwnedFd>>,
 }
 
@@ -62,9 +62,11 @@ impl Overlays {
     fn alone(&mut self, layers: &[PathBuf], changes: &Path, part: &Path) -> io::Result<OwnedFd> {
         let upper = make_part(&Source::changed_layer(changes), part)?;
         let work = make_folder(&changes.join(format!("work-{}", self.works.len())))?;
-        let _ = fs::remove_dir_all(link_to(&work).join("work").join(MARK));
-        let lower = layers.iter().filter_map(|layer| open_part(open_folder(layer).ok()?, part).ok());
-        let lower: Vec<_> = lower.collect();
+        let _ = fs::remove_dir_all(link_to(&work).join(MADE_BY_KERNEL[1]));
+        let open = |layer: &PathBuf| open_part(open_folder(layer)?, part);
+        let (lowest, earlier) = layers.split_last().ok_or(io::ErrorKind::InvalidInput)?;
+        // Earlier jails may have changed nothing in this part.
+        let lower: Vec<_> = earlier.iter().flat_map(open).chain([open(lowest)?]).collect();
         // Descriptors stand for the paths, which may be long or hold commas and colons.
         let name = |folder: &OwnedFd| format!("/proc/thread-self/fd/{}", folder.as_raw_fd());
         let options = [
@@ -77,19 +79,26 @@ impl Overlays {
         ];
         let overlay = create("overlay", &options, INERT)?;
         // The kernel gives these no permissions, which would stop their owner from deleting the state folder.
-        for folder in ["work", "work/incompat", "work/incompat/volatile"] {
+        for folder in MADE_BY_KERNEL {
             let _ = chmodat(&work, folder, Mode::RWXU, AtFlags::empty());
         }
         // A mount of its own, which stays writable when the host's tree no longer is.
-        self.works.push(open_tree(&work, "work", CLONE).ok());
+        self.works.push(open_tree(&work, ".", CLONE).ok());
         Ok(overlay)
     }
 
-    /// Spares the next start this work.
-    pub(super) fn tidy(&self) {
+    /// Spares the next start this work. Freeing a folder's block can wait on the disk, and is put off for as long
+    /// as the result is held.
+    pub(super) fn tidy(&self) -> Vec<OwnedFd> {
+        let mut removed = Vec::new();
         for work in self.works.iter().flatten() {
-            let _ = fs::remove_dir_all(link_to(work).join(MARK));
+            let _ = unlinkat(work, "work/incompat/volatile/dirty", AtFlags::empty());
+            for folder in MADE_BY_KERNEL.into_iter().rev() {
+                removed.extend(open_part(work, folder.as_ref()));
+                let _ = unlinkat(work, folder, AtFlags::REMOVEDIR);
+            }
         }
+        removed
     }
 }
 
