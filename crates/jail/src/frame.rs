@@ -96,7 +96,7 @@ impl Frame {
         };
         thread::Builder::new().name("observer".into()).spawn(attend).during(Step::Init)?;
 
-        // This core is about to fall idle, while init's two threads may be sharing the other.
+        // From here this thread mostly waits, while init's two threads may be sharing the other core.
         self.cores.inspect(|cores| move_to(self.init.pid, &this_core(), cores));
         let ((), descriptors) = hear(&self.launcher)?;
         let [root, shelf, datagram_socket] =

@@ -84,7 +84,7 @@ impl Jail {
     }
 
     pub fn enforcement(&self) -> Enforcement {
-        *self.enforcement.wait()
+        *self.enforcement.get().expect("the jail is ready")
     }
 
     /// Starts a command in a session of its own. The streams must not be files on the host, whose modes the

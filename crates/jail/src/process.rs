@@ -40,7 +40,7 @@ impl Line {
 pub(crate) struct Launches {
     requested: AtomicU32,
     /// How many requests init had heard when it last found itself alone.
-    outlived: AtomicU32,
+    alone_after: AtomicU32,
 }
 
 impl Launches {
@@ -50,7 +50,7 @@ impl Launches {
     }
 
     pub(crate) fn left_nothing(&self) -> bool {
-        self.outlived.load(Ordering::SeqCst) == self.requested.load(Ordering::SeqCst)
+        self.alone_after.load(Ordering::SeqCst) == self.requested.load(Ordering::SeqCst)
     }
 }
 
@@ -78,8 +78,8 @@ impl Process {
     pub(crate) fn next_change(&self) -> io::Result<Option<ExitStatus>> {
         Ok(match self.changes.receive()?.0 {
             Change::Stopped => None,
-            Change::Ended { status, outlived } => {
-                self.launches.outlived.fetch_max(outlived.unwrap_or_default(), Ordering::SeqCst);
+            Change::Ended { status, alone_after } => {
+                self.launches.alone_after.fetch_max(alone_after.unwrap_or_default(), Ordering::SeqCst);
                 Some(ExitStatus::from_raw(status))
             }
         })

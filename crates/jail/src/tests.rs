@@ -124,3 +124,17 @@ fn a_copy_on_write_folder_needs_its_lowest_layer_and_no_other() {
     let error = start([&present, &absent]).unwrap_err().to_string();
     assert!(error.contains("/tmp/folder") && error.contains("No such file"), "{error}");
 }
+
+/// The init of a killed caller can outlast the start of the next jail.
+#[test]
+fn a_jail_that_ends_late_leaves_the_next_one_its_copy_on_write_folder() {
+    let top = tempfile::tempdir_in("/var/tmp").unwrap();
+    let layer = top.path().join("layer");
+    std::fs::create_dir_all(layer.join("entry")).unwrap();
+    let [earlier, later] = [(); 2].map(|()| {
+        let source = Source::CopyOnWrite { layers: vec![layer.clone()], changes: top.path().join("changes") };
+        start_with(Kernel::running(), Mount::required("/tmp/folder", source)).unwrap()
+    });
+    drop(earlier);
+    assert_eq!(python(&later, "import os; os.mkdir('entry/new'); print(*os.listdir('entry'))"), "new\n");
+}

@@ -60,7 +60,7 @@ pub(crate) enum Change {
         /// As `wait` gives it.
         status: i32,
         /// If init is now alone, the number of [`Confined::Spawn`] requests so far.
-        outlived: Option<u32>,
+        alone_after: Option<u32>,
     },
 }
 

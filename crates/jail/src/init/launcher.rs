@@ -172,9 +172,9 @@ impl<'a> Launcher<'a> {
             let Some(index) = self.running.iter().position(|running| running.pid == pid) else { continue };
             // Nobody may be listening any more.
             if !status.stopped() {
-                let (status, outlived) = (status.as_raw(), is_alone().then_some(self.requests));
+                let (status, alone_after) = (status.as_raw(), is_alone().then_some(self.requests));
                 let _ =
-                    self.running.swap_remove(index).changes.send(&Change::Ended { status, outlived }, &[]);
+                    self.running.swap_remove(index).changes.send(&Change::Ended { status, alone_after }, &[]);
             } else if self.running[index].attached {
                 let _ = self.running[index].changes.send(&Change::Stopped, &[]);
             }

@@ -16,17 +16,37 @@ use super::mounts::{CLONE, INERT, STAGE, attach, create};
 use crate::Source;
 use crate::observer::link_to;
 
-/// What the kernel makes in a work folder, outermost first. `volatile` leaves the second to stop a later mount,
-/// though what the last one wrote is as sound as any unsynced file.
-const MADE_BY_KERNEL: [&str; 3] = ["work", "work/incompat", "work/incompat/volatile"];
+/// The kernel makes this anew in the work folder at each mount.
+const SCRATCH: &str = "work";
+/// `volatile` leaves these in the scratch folder to stop a later mount, though what the last one wrote is as sound
+/// as any unsynced file.
+const MARKS: [&str; 2] = ["incompat", "incompat/volatile"];
 const FOLDER: OFlags = OFlags::PATH.union(OFlags::DIRECTORY).union(OFlags::CLOEXEC);
 
 #[derive(Default)]
 pub(super) struct Overlays {
     /// For each folder of changes, the mount of all its parts, if the kernel made it.
     wholes: BTreeMap<PathBuf, Option<OwnedFd>>,
-    /// For each mount, its work folder.
-    works: Vec<Option<OwnedFd>>,
+    /// One for each mount.
+    works: Vec<Option<Work>>,
+}
+
+/// The scratch folder is held open, since by the end its name may belong to a later jail.
+struct Work {
+    folder: OwnedFd,
+    scratch: OwnedFd,
+}
+
+impl Work {
+    fn take_over(work: &OwnedFd) -> io::Result<Self> {
+        // A mount of its own, which stays writable when the host's tree no longer is.
+        let folder = open_tree(work, ".", CLONE)?;
+        // The kernel gives these no permissions, which would stop their owner from deleting the state folder.
+        chmodat(&folder, SCRATCH, Mode::RWXU, AtFlags::empty())?;
+        let scratch = open_part(&folder, SCRATCH.as_ref())?;
+        MARKS.into_iter().try_for_each(|mark| chmodat(&scratch, mark, Mode::RWXU, AtFlags::empty()))?;
+        Ok(Self { folder, scratch })
+    }
 }
 
 impl Overlays {
@@ -62,7 +82,7 @@ impl Overlays {
     fn alone(&mut self, layers: &[PathBuf], changes: &Path, part: &Path) -> io::Result<OwnedFd> {
         let upper = make_part(&Source::changed_layer(changes), part)?;
         let work = make_folder(&changes.join(format!("work-{}", self.works.len())))?;
-        let _ = fs::remove_dir_all(link_to(&work).join(MADE_BY_KERNEL[1]));
+        let _ = fs::remove_dir_all(link_to(&work).join(SCRATCH).join(MARKS[0]));
         let open = |layer: &PathBuf| open_part(open_folder(layer)?, part);
         let (lowest, earlier) = layers.split_last().ok_or(io::ErrorKind::InvalidInput)?;
         // Earlier jails may have changed nothing in this part.
@@ -78,25 +98,22 @@ impl Overlays {
             ("volatile", ""),
         ];
         let overlay = create("overlay", &options, INERT)?;
-        // The kernel gives these no permissions, which would stop their owner from deleting the state folder.
-        for folder in MADE_BY_KERNEL {
-            let _ = chmodat(&work, folder, Mode::RWXU, AtFlags::empty());
-        }
-        // A mount of its own, which stays writable when the host's tree no longer is.
-        self.works.push(open_tree(&work, ".", CLONE).ok());
+        self.works.push(Work::take_over(&work).ok());
         Ok(overlay)
     }
 
     /// Spares the next start this work. Freeing a folder's block can wait on the disk, and is put off for as long
-    /// as the result is held.
+    /// as both this and the result are held.
     pub(super) fn tidy(&self) -> Vec<OwnedFd> {
         let mut removed = Vec::new();
-        for work in self.works.iter().flatten() {
-            let _ = unlinkat(work, "work/incompat/volatile/dirty", AtFlags::empty());
-            for folder in MADE_BY_KERNEL.into_iter().rev() {
-                removed.extend(open_part(work, folder.as_ref()));
-                let _ = unlinkat(work, folder, AtFlags::REMOVEDIR);
+        for Work { folder, scratch } in self.works.iter().flatten() {
+            let _ = unlinkat(scratch, "incompat/volatile/dirty", AtFlags::empty());
+            for mark in MARKS.into_iter().rev() {
+                removed.extend(open_part(scratch, mark.as_ref()));
+                let _ = unlinkat(scratch, mark, AtFlags::REMOVEDIR);
             }
+            // A later jail's has its own marks inside, and so stays.
+            let _ = unlinkat(folder, SCRATCH, AtFlags::REMOVEDIR);
         }
         removed
     }
