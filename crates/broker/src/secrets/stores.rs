@@ -96,17 +96,17 @@ impl Places<'_> {
         self.environment.iter().find(|(own, _)| own == name).map(|(_, value)| value.as_os_str())
     }
 
-    /// Those of `names` that exist. In the default place too, since not every program honours the variable.
+    /// Those of `names` that may exist. In the default place too, since not every program honours the variable.
     fn under(&self, variable: &str, default: &str, names: &[&str]) -> Vec<PathBuf> {
         let moved = self.variable(variable).map(PathBuf::from).filter(|path| path.is_absolute());
         let bases: BTreeSet<_> = moved.into_iter().chain([self.workspace.home().join(default)]).collect();
         let mut found = Vec::new();
-        for base in bases.iter().filter(|base| base.exists()) {
+        for base in &bases {
             let folder = open(base, OFlags::PATH | OFlags::CLOEXEC, Mode::empty());
             // Only sure absence counts here. Nearly every name is absent, and this is the cheapest way to ask.
             let is_absent = |name: &&str| {
                 let ask = |folder| accessat(folder, *name, Access::EXISTS, AtFlags::empty());
-                folder.as_ref().map(ask) == Ok(Err(Errno::NOENT))
+                folder.as_ref().map_err(|errno| *errno).and_then(ask) == Err(Errno::NOENT)
             };
             found.extend(names.iter().filter(|name| !is_absent(name)).map(|name| base.join(name)));
         }
