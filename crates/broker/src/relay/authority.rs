@@ -7,7 +7,7 @@ use std::sync::{Arc, Mutex};
 use coldframe_floor::address::HostName;
 use rcgen::{
     BasicConstraints, CertificateParams, CertifiedIssuer, DnType, ExtendedKeyUsagePurpose, IsCa, KeyPair,
-    KeyUsagePurpose,
+    KeyUsagePurpose, PKCS_ECDSA_P256_SHA256,
 };
 use rustls::ServerConfig;
 use rustls::pki_types::PrivateKeyDer;
@@ -58,7 +58,7 @@ impl Authority {
         params.extended_key_usages = vec![ExtendedKeyUsagePurpose::ServerAuth];
         // Python 3.13 verifies strictly, and needs this as it needs the authority's key usage.
         params.use_authority_key_identifier_extension = true;
-        let key = KeyPair::generate()?;
+        let key = new_key()?;
         let chain = vec![params.signed_by(&key, &self.issuer)?.into()];
         let mut server = ServerConfig::builder_with_provider(trust::provider())
             .with_safe_default_protocol_versions()?
@@ -74,5 +74,10 @@ fn new_issuer() -> Result<CertifiedIssuer<'static, KeyPair>, rcgen::Error> {
     params.distinguished_name.push(DnType::CommonName, "coldframe task authority");
     params.is_ca = IsCa::Ca(BasicConstraints::Constrained(0));
     params.key_usages = vec![KeyUsagePurpose::KeyCertSign, KeyUsagePurpose::CrlSign];
-    CertifiedIssuer::self_signed(params, KeyPair::generate()?)
+    CertifiedIssuer::self_signed(params, new_key()?)
+}
+
+/// rcgen's default curve, P-384, would add two milliseconds to the start of a jail that inspects TLS.
+fn new_key() -> Result<KeyPair, rcgen::Error> {
+    KeyPair::generate_for(&PKCS_ECDSA_P256_SHA256)
 }
