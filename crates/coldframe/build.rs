@@ -14,6 +14,8 @@ fn main() {
     if glibc >= PACKING_GLIBC {
         link_with("-z,pack-relative-relocs");
     }
+    // With the jail crate's `pow`, and the `libm` crate for our own sums, nothing is wanted of libm.so.
+    link_with("--defsym=pow=coldframe_pow");
     // The unwinder is all that the program wants of libgcc_s.
     if let Some(unwinder) =
         answer("cc", "-print-file-name=libgcc_eh.a").filter(|path| Path::new(path).is_file())

@@ -334,3 +334,10 @@ impl Drop for CaughtSignals {
         }
     }
 }
+
+/// The program is linked with this as `pow`, its dependencies' only call into `libm.so`, which it then need not load.
+// SAFETY: no other symbol has this name.
+#[unsafe(no_mangle)]
+extern "C" fn coldframe_pow(base: f64, exponent: f64) -> f64 {
+    libm::pow(base, exponent)
+}

@@ -87,7 +87,7 @@ impl Distribution {
 
     /// From 0 for certainty to 1 for four equal chances.
     fn entropy(self) -> f32 {
-        self.0.iter().filter(|&&p| p > 0.0).map(|p| -p * p.log(4.0)).sum()
+        self.0.iter().filter(|&&p| p > 0.0).map(|&p| -p * libm::log2f(p) / 2.0).sum()
     }
 }
 

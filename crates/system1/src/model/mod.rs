@@ -124,7 +124,7 @@ impl Model {
         cosines.sort_by(|a, b| b.total_cmp(a));
         cosines.truncate(NEIGHBOURS);
         let nearness = cosines.iter().sum::<f32>() / cosines.len() as f32;
-        1.0 / (1.0 + (-self.likeness.apply(&[nearness])[0]).exp())
+        1.0 / (1.0 + libm::expf(-self.likeness.apply(&[nearness])[0]))
     }
 }
 
