@@ -1,14 +1,18 @@
 //! Link options that shorten the loading of the program, which is the largest part of a jail's start.
 
-use std::env;
-use std::path::Path;
-use std::process::Command;
+use std::path::{Path, PathBuf};
+use std::process::{Command, Stdio};
+use std::{env, fs};
 
 /// The first glibc whose loader reads packed relocations.
 const PACKING_GLIBC: (u32, u32) = (2, 36);
+const START_UP_FUNCTIONS: &str = include_str!("start-up-functions.txt");
 
 fn main() {
     println!("cargo::rerun-if-changed=build.rs");
+    if env::var("PROFILE").is_ok_and(|profile| profile == "release") {
+        gather_start_up_functions();
+    }
     // What this machine's tools say holds only for a program that is to run on its like.
     let Some(glibc) = glibc_version().filter(|_| env::var("HOST") == env::var("TARGET")) else { return };
     if glibc >= PACKING_GLIBC {
@@ -22,6 +26,39 @@ fn main() {
     {
         link_with(&format!("--whole-archive,{unwinder},--no-whole-archive"));
     }
+}
+
+/// Left where they fall, they have the kernel map and unmap three times as many pages of the program.
+fn gather_start_up_functions() {
+    let patterns = START_UP_FUNCTIONS.lines().filter(|line| !line.starts_with('#'));
+    let sections: String = patterns.map(|name| format!(".text.{name} .text.unlikely.{name}\n")).collect();
+    let script = output_folder().join("start-up.ld");
+    fs::write(&script, format!("SECTIONS {{ .text.start_up : {{ *({sections}) }} }} INSERT BEFORE .text;\n"))
+        .expect("cargo's output folder is writable");
+    let option = format!("-T{}", script.display());
+    // mold and gold read no such script.
+    if linker_takes(&option) {
+        println!("cargo::rustc-link-arg-bins={option}");
+    }
+}
+
+/// Links an empty program in the way that cargo will link this one.
+fn linker_takes(option: &str) -> bool {
+    let variable = |name| env::var(name).unwrap_or_default();
+    let mut rustc = Command::new(variable("RUSTC"));
+    rustc.args(["-", "--test", "--target", &variable("TARGET"), &format!("-Clink-arg={option}")]);
+    rustc.args(variable("CARGO_ENCODED_RUSTFLAGS").split_terminator('\x1f'));
+    rustc.args(env::var("RUSTC_LINKER").map(|linker| format!("-Clinker={linker}")));
+    rustc
+        .arg("--out-dir")
+        .arg(output_folder())
+        .stdin(Stdio::null())
+        .status()
+        .is_ok_and(|ended| ended.success())
+}
+
+fn output_folder() -> PathBuf {
+    env::var_os("OUT_DIR").expect("cargo sets it for a build script").into()
 }
 
 fn link_with(options: &str) {

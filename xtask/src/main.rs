@@ -2,6 +2,7 @@
 
 mod bench;
 mod dist;
+mod order;
 
 use std::path::{Path, PathBuf};
 use std::process::Command;
@@ -15,12 +16,15 @@ enum Task {
     Bench(bench::Args),
     /// Pack the release archive
     Dist(dist::Args),
+    /// Record which functions a jail's start runs, for the linker
+    Order(order::Args),
 }
 
 fn main() -> Result<()> {
     match Task::parse() {
         Task::Bench(args) => bench::run(args),
         Task::Dist(args) => dist::run(args),
+        Task::Order(args) => order::run(args),
     }
 }
 
@@ -29,9 +33,14 @@ fn repository() -> &'static Path {
 }
 
 fn build_release() -> Result<PathBuf> {
+    build_release_with(&[])
+}
+
+fn build_release_with(compiler_options: &[&str]) -> Result<PathBuf> {
     let target = repository().join("target");
     let mut cargo = Command::new(env!("CARGO"));
-    cargo.args(["build", "--release", "--locked", "--target-dir"]).arg(&target).current_dir(repository());
+    cargo.args(["rustc", "--release", "--locked", "--bin", "coldframe", "--target-dir"]).arg(&target);
+    cargo.arg("--").args(compiler_options).current_dir(repository());
     ensure!(cargo.status()?.success(), "the release build failed");
     Ok(target.join("release/coldframe"))
 }

@@ -1,6 +1,7 @@
 //! Start-up and overhead of the jail, beside bubblewrap and beside no jail at all.
 
 use std::fs;
+use std::path::Path;
 use std::process::{Command, Stdio};
 use std::sync::atomic::AtomicBool;
 use std::time::Duration;
@@ -13,15 +14,15 @@ use coldframe_testkit::{Run, World, tools};
 
 use super::{Bench, Row, medians};
 
-const TRUE: [&str; 3] = ["exec", "--", "true"];
+pub const TRUE: [&str; 3] = ["exec", "--", "true"];
 
 pub fn run(bench: &Bench) -> Result<Vec<Row>> {
-    let small = repository(bench, 100);
+    let small = repository(&bench.binary, 100);
     let mut rows = vec![start_up("`exec -- true`, 100 files", &small)?, peak_memory(&small)?];
-    let connected = repository(bench, 100);
+    let connected = repository(&bench.binary, 100);
     connected.configure("allow_hosts = [\"files.example.com\"]");
     rows.push(start_up("`exec -- true`, with the TLS authority that a sanctioned host needs", &connected)?);
-    rows.push(start_up("`exec -- true`, 100,000 files", &repository(bench, 100_000))?);
+    rows.push(start_up("`exec -- true`, 100,000 files", &repository(&bench.binary, 100_000))?);
     fs::write(small.sibling().join("unsynced"), vec![1; 400 << 20])?;
     rows.push(start_up("`exec -- true`, 400 MiB of unsynced writes", &small)?);
     fs::remove_file(small.sibling().join("unsynced"))?;
@@ -30,8 +31,8 @@ pub fn run(bench: &Bench) -> Result<Vec<Row>> {
 }
 
 /// A git work tree with 50 files a folder and its objects loose, for a user who has three package caches and ssh keys.
-fn repository(bench: &Bench, files: usize) -> World {
-    let world = World::new(&bench.binary);
+pub fn repository(binary: &Path, files: usize) -> World {
+    let world = World::new(binary);
     for folder in [".cache", ".cargo", ".npm", ".ssh"] {
         world.create_dir(world.home().join(folder));
     }
