@@ -138,3 +138,14 @@ fn a_jail_that_ends_late_leaves_the_next_one_its_copy_on_write_folder() {
     drop(earlier);
     assert_eq!(python(&later, "import os; os.mkdir('entry/new'); print(*os.listdir('entry'))"), "new\n");
 }
+
+#[test]
+fn a_connection_into_the_jail_is_not_paced_whatever_the_host_prefers() {
+    use rustix::net::{AddressFamily, SocketType, bind, listen, sockopt};
+    let top = tempfile::tempdir_in("/var/tmp").unwrap();
+    let jail = start(Kernel::running().landlock_abi, top.path()).unwrap();
+    let socket = jail.socket(AddressFamily::INET, SocketType::STREAM).unwrap();
+    bind(&socket, &SocketAddr::from(([127, 0, 0, 1], 8000))).and_then(|()| listen(&socket, 1)).unwrap();
+    assert_eq!(python(&jail, "import socket; socket.create_connection(('127.0.0.1', 8000))"), "");
+    assert_eq!(sockopt::tcp_congestion(rustix::net::accept(socket).unwrap()).unwrap(), "reno");
+}

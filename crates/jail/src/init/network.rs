@@ -3,7 +3,7 @@
 use std::io;
 use std::os::fd::{AsFd, OwnedFd};
 
-use rustix::net::{AddressFamily, SocketFlags, SocketType, socket_with};
+use rustix::net::{AddressFamily, SocketFlags, SocketType, socket_with, sockopt};
 
 use crate::error::{During, Step};
 use crate::{Error, sys};
@@ -17,5 +17,10 @@ pub(super) fn raise_loopback() -> Result<OwnedFd, Error> {
 
 /// A socket stays in the namespace where it was made, whoever holds it.
 pub(super) fn socket(family: AddressFamily, kind: SocketType) -> io::Result<OwnedFd> {
-    Ok(socket_with(family, kind, SocketFlags::CLOEXEC, None)?)
+    let socket = socket_with(family, kind, SocketFlags::CLOEXEC, None)?;
+    if kind == SocketType::STREAM {
+        // Loopback has no congestion, and a host's BBR would set a timer for every burst. Every kernel has Reno.
+        let _ = sockopt::set_tcp_congestion(&socket, "reno");
+    }
+    Ok(socket)
 }
