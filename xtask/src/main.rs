@@ -39,8 +39,8 @@ fn build_release() -> Result<PathBuf> {
 fn build_release_with(compiler_options: &[&str]) -> Result<PathBuf> {
     let target = repository().join("target");
     let mut cargo = Command::new(env!("CARGO"));
-    cargo.args(["rustc", "--release", "--locked", "--bin", "coldframe", "--target-dir"]).arg(&target);
-    cargo.arg("--").args(compiler_options).current_dir(repository());
+    cargo.args(["rustc", "--release", "--locked", "--package", "coldframe", "--bin", "coldframe"]);
+    cargo.arg("--target-dir").arg(&target).arg("--").args(compiler_options).current_dir(repository());
     ensure!(cargo.status()?.success(), "the release build failed");
     Ok(target.join("release/coldframe"))
 }
