@@ -12,6 +12,5 @@ pub mod secrets;
 pub mod session;
 pub mod snapshot;
 mod spliced;
-mod standby;
 pub mod tasks;
 pub mod workspace;

@@ -9,7 +9,7 @@ use serde::{Deserialize, Serialize};
 use crate::Kernel;
 use crate::wire::path_bytes;
 
-#[derive(Debug, thiserror::Error, Serialize, Deserialize)]
+#[derive(Debug, Clone, thiserror::Error, Serialize, Deserialize)]
 #[error("{step}: {cause}")]
 pub struct Error {
     step: Step,
@@ -26,6 +26,8 @@ pub(crate) enum Step {
     Proc,
     #[error("cannot mount {}", .0.display())]
     Mount(#[serde(with = "path_bytes")] PathBuf),
+    #[error("cannot make {}", .0.display())]
+    Folder(#[serde(with = "path_bytes")] PathBuf),
     #[error("cannot apply Landlock")]
     Landlock,
     #[error("cannot install the seccomp filter")]
@@ -82,7 +84,7 @@ impl Error {
             }
             Step::Proc | Step::Seccomp => CONTAINER,
             Step::Landlock => ENABLE_LANDLOCK,
-            Step::Mount(_) | Step::Init => "coldframe doctor",
+            Step::Mount(_) | Step::Folder(_) | Step::Init => "coldframe doctor",
         }
     }
 }

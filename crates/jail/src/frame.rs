@@ -1,12 +1,11 @@
 //! Starts a jail. Init builds it in stages, each as soon as the caller has worked out what it needs.
 
 use std::os::fd::{AsFd, AsRawFd, OwnedFd};
-use std::sync::mpsc::sync_channel;
+use std::path::PathBuf;
 use std::sync::{Arc, Mutex, PoisonError};
-use std::thread;
 
 use rustix::io::{Errno, retry_on_intr};
-use rustix::process::{Pid, WaitOptions, getegid, geteuid, waitpid};
+use rustix::process::{Pid, PidfdFlags, WaitOptions, getegid, geteuid, pidfd_open, waitpid};
 use rustix::thread::{CpuSet, sched_getaffinity, sched_getcpu, sched_setaffinity};
 use serde::Serialize;
 use serde::de::DeserializeOwned;
@@ -16,8 +15,9 @@ use crate::error::{During, Step};
 use crate::handle::{Parts, pins};
 use crate::init::{self, Identity, Origin};
 use crate::observer::{Observer, Tree};
+use crate::process::Line;
 use crate::wire::Channel;
-use crate::{Cover, Error, Jail, Kernel, Plan, Terms, Watcher, sys};
+use crate::{Cover, Enforcement, Error, Jail, Kernel, Plan, Standby, Terms, Watcher, sys};
 
 static AHEAD: Mutex<Option<Frame>> = Mutex::new(None);
 
@@ -79,38 +79,68 @@ impl Frame {
         self
     }
 
-    /// `furnish` runs while init does the last of its work, so of the jail it may use only the shelf and sockets.
-    pub fn finish<T>(
-        self,
-        mut terms: Terms,
-        watcher: Arc<dyn Watcher>,
-        furnish: impl FnOnce(&Arc<Jail>) -> T,
-    ) -> Result<(Arc<Jail>, T), Error> {
+    /// Returns while init does the last of its work, so that the caller can fill the shelf and bind sockets. Any other
+    /// use of the jail waits for that work, and nothing runs if it fails: see [`Jail::wait_until_ready`].
+    pub fn finish(self, mut terms: Terms, watcher: Arc<dyn Watcher>) -> Result<Jail, Error> {
         terms.covers.extend(self.kernel.reachable_sockets().into_iter().map(Cover::Hidden));
         tell(&self.privileged, &terms);
-        let (hand_over, handed) = sync_channel::<(Option<Observer>, Unreaped)>(1);
-        let attend = move || {
-            if let Ok((observer, _init)) = handed.recv() {
-                observer.into_iter().for_each(Observer::run);
-            }
-        };
-        thread::Builder::new().name("observer".into()).spawn(attend).during(Step::Init)?;
 
         // From here this thread mostly waits, while init's two threads may be sharing the other core.
         self.cores.inspect(|cores| move_to(self.init.pid, &this_core(), cores));
         let ((), descriptors) = hear(&self.launcher)?;
         let [root, shelf, datagram_socket] =
             descriptors.try_into().or(Err(Errno::MFILE)).during(Step::Init)?;
-        let tree = Arc::new(Tree::new(root));
-        let parts = Parts { tree: tree.clone(), shelf, datagram_socket };
-        let jail = Arc::new(Jail::new(self.privileged, self.launcher, self.kernel, parts));
-        let furnished = furnish(&jail);
+        let [privileged, launcher] = [self.privileged, self.launcher].map(Line::new).map(Arc::new);
+        let parts = Parts { privileged, launcher, tree: Arc::new(Tree::new(root)), shelf, datagram_socket };
+        let last_stage = LastStage {
+            privileged: parts.privileged.clone(),
+            launcher: parts.launcher.clone(),
+            tree: parts.tree.clone(),
+            pins: pins(&terms.covers),
+            watcher,
+            init: Arc::new(self.init),
+        };
+        Ok(Jail::new(parts, self.kernel, Box::new(|| last_stage.await_end())))
+    }
+}
 
-        let listener = jail.wait_until_ready().inspect_err(|_| jail.close())?;
-        pins(&terms.covers).iter().for_each(|path| tree.note_pinned(path));
-        let observer = listener.map(|listener| Observer { listener, tree, init: self.init.pid, watcher });
-        hand_over.send((observer, self.init)).expect("the observer's thread waits for this");
-        Ok((jail, furnished))
+/// What the caller has left to do once init is ready.
+struct LastStage {
+    privileged: Arc<Line>,
+    launcher: Arc<Line>,
+    tree: Arc<Tree>,
+    pins: Vec<PathBuf>,
+    watcher: Arc<dyn Watcher>,
+    init: Arc<Unreaped>,
+}
+
+impl LastStage {
+    fn await_end(self) -> Result<Enforcement, Error> {
+        // Init must be ending before it is dropped.
+        self.observe().inspect_err(|_| {
+            [&self.privileged, &self.launcher].iter().for_each(|line| line.channel.hang_up())
+        })
+    }
+
+    fn observe(&self) -> Result<Enforcement, Error> {
+        let (enforcement, mut descriptors): (Enforcement, _) = hear(&self.launcher.channel)?;
+        self.pins.iter().for_each(|path| self.tree.note_pinned(path));
+        let init = self.init.clone();
+        let attendant = if enforcement.observed {
+            let listener = Arc::new(descriptors.pop().ok_or(Errno::MFILE).during(Step::Init)?);
+            let (tree, watcher) = (self.tree.clone(), self.watcher.clone());
+            let observer = Observer { listener: listener.clone(), tree, init: init.pid, watcher };
+            // The listener also wakes its reader when the jail ends.
+            Standby::until_readable(listener, c"observer", move || {
+                observer.run();
+                drop(init);
+            })
+        } else {
+            let end = pidfd_open(init.pid, PidfdFlags::empty()).during(Step::Init)?;
+            Standby::until_readable(end, c"reaper", move || drop(init))
+        };
+        attendant.during(Step::Init)?.detach();
+        Ok(enforcement)
     }
 }
 
@@ -132,7 +162,7 @@ fn move_to(init: Pid, now: &CpuSet, afterwards: &CpuSet) {
 }
 
 /// Init's word that it has finished a stage, or its reason for giving up.
-pub(crate) fn hear<T: DeserializeOwned>(launcher: &Channel) -> Result<(T, Vec<OwnedFd>), Error> {
+fn hear<T: DeserializeOwned>(launcher: &Channel) -> Result<(T, Vec<OwnedFd>), Error> {
     let (outcome, descriptors) = launcher.receive::<Result<T, Error>>().during(Step::Init)?;
     Ok((outcome?, descriptors))
 }

@@ -4,20 +4,17 @@ use std::ffi::OsString;
 use std::io;
 use std::os::fd::{AsFd, BorrowedFd, OwnedFd};
 use std::path::{Path, PathBuf};
-use std::sync::{Arc, Mutex, OnceLock, PoisonError};
+use std::sync::{Arc, LazyLock, Mutex, PoisonError};
 
 use rustix::fs::{Mode, OFlags};
-use rustix::io::Errno;
 use rustix::net::{AddressFamily, SocketType};
 use serde::{Deserialize, Serialize};
 
 use crate::attach::Terminal;
-use crate::error::{During, Step};
-use crate::frame::hear;
 use crate::observer::{Tree, is_read_only, link_to};
 use crate::process::{Launches, Line};
-use crate::wire::{Channel, Confined, Privileged};
-use crate::{Cover, Error, Kernel, Process, init};
+use crate::wire::{Answer, Channel, Confined, Privileged};
+use crate::{Cover, Error, Kernel, Process, init, standby};
 
 /// How a running jail holds its bounds, and whether it can explain refusals.
 #[derive(Debug, Clone, Copy, Serialize, Deserialize)]
@@ -40,51 +37,50 @@ pub enum Limiter {
 
 /// What init hands over shortly before it is ready.
 pub(crate) struct Parts {
+    pub(crate) privileged: Arc<Line>,
+    pub(crate) launcher: Arc<Line>,
     pub(crate) tree: Arc<Tree>,
     pub(crate) shelf: OwnedFd,
     pub(crate) datagram_socket: OwnedFd,
 }
 
+type AwaitReady = Box<dyn FnOnce() -> Result<Enforcement, Error> + Send>;
+
 /// A live jail. Dropping it, or the caller's death, ends every process inside.
 #[derive(Debug)]
 pub struct Jail {
-    privileged: Line,
+    privileged: Arc<Line>,
     launcher: Arc<Line>,
-    launches: Arc<Launches>,
-    tree: Arc<Tree>,
+    pub(crate) launches: Arc<Launches>,
+    /// Its `/dev` is whole from the start. For any other path, use [`Self::tree`].
+    pub(crate) tree: Arc<Tree>,
     shelf: OwnedFd,
     /// Init made this one for its own use. Handing it on spares the first caller a question and an answer.
     datagram_socket: Mutex<Option<OwnedFd>>,
     /// Present while a command is attached to the user's terminal.
     pub(crate) terminal: Mutex<Option<Terminal>>,
     kernel: Kernel,
-    enforcement: OnceLock<Enforcement>,
+    ready: LazyLock<Result<Enforcement, Error>, AwaitReady>,
 }
 
 impl Jail {
-    pub(crate) fn new(privileged: Channel, launcher: Channel, kernel: Kernel, parts: Parts) -> Self {
+    pub(crate) fn new(parts: Parts, kernel: Kernel, await_ready: AwaitReady) -> Self {
         Self {
-            privileged: Line::new(privileged),
-            launcher: Arc::new(Line::new(launcher)),
+            privileged: parts.privileged,
+            launcher: parts.launcher,
             launches: Arc::default(),
             tree: parts.tree,
             shelf: parts.shelf,
             datagram_socket: Mutex::new(Some(parts.datagram_socket)),
             terminal: Mutex::default(),
             kernel,
-            enforcement: OnceLock::new(),
+            ready: LazyLock::new(await_ready),
         }
     }
 
-    /// Returns the observer's descriptor, if there is one.
-    pub(crate) fn wait_until_ready(&self) -> Result<Option<OwnedFd>, Error> {
-        let (enforcement, mut descriptors): (Enforcement, _) = hear(&self.launcher.channel)?;
-        self.enforcement.get_or_init(|| enforcement);
-        enforcement.observed.then(|| descriptors.pop().ok_or(Errno::MFILE).during(Step::Init)).transpose()
-    }
-
-    pub fn enforcement(&self) -> Enforcement {
-        *self.enforcement.get().expect("the jail is ready")
+    /// Waits until the floor is whole, or init has given up.
+    pub fn wait_until_ready(&self) -> Result<Enforcement, Error> {
+        self.ready.clone()
     }
 
     /// Starts a command in a session of its own. The streams must not be files on the host, whose modes the
@@ -102,14 +98,26 @@ impl Jail {
         let (changes, far_end) = Channel::pair()?;
         let request = Confined::Spawn { argv: argv.to_vec(), attached };
         self.launches.note_request();
-        let command = self.launcher.call(&request, &[&[far_end.as_fd()], streams].concat())?.number;
+        let command = self.ask_launcher(&request, &[&[far_end.as_fd()], streams].concat())?.number;
         Ok(Process { command, changes, launcher: self.launcher.clone(), launches: self.launches.clone() })
+    }
+
+    /// The request goes first, so that a launcher that is still getting ready finds it waiting.
+    fn ask_launcher(&self, request: &Confined, descriptors: &[BorrowedFd]) -> io::Result<Answer> {
+        self.launcher
+            .call_after(request, descriptors, || self.wait_until_ready().map(drop).map_err(io::Error::other))
+    }
+
+    /// For a request that the launcher cannot finish without the observer.
+    fn ask_observed(&self, request: &Confined) -> io::Result<Answer> {
+        standby::post_watch()?;
+        self.ask_launcher(request, &[])
     }
 
     /// Opens a path as a command would, but never in `/proc`, and without waiting on a FIFO.
     pub fn open(&self, path: &Path, flags: OFlags, mode: Mode) -> io::Result<OwnedFd> {
         let request = Confined::Open { path: path.into(), flags: flags.bits(), mode: mode.bits() };
-        self.launcher.call(&request, &[])?.into_descriptor()
+        self.ask_observed(&request)?.into_descriptor()
     }
 
     /// The jail's own `/dev/null`, for a command that has no input.
@@ -118,11 +126,12 @@ impl Jail {
     }
 
     pub fn create_dir_all(&self, path: &Path) -> io::Result<()> {
-        self.launcher.call(&Confined::CreateFolders(path.into()), &[]).map(drop)
+        self.ask_observed(&Confined::CreateFolders(path.into())).map(drop)
     }
 
     /// The jail's paths and mounts, from outside.
     pub fn tree(&self) -> &Tree {
+        LazyLock::force(&self.ready);
         &self.tree
     }
 
@@ -146,7 +155,7 @@ impl Jail {
 
     /// Whether nothing at all is running inside.
     pub fn is_idle(&self) -> bool {
-        self.launcher.call(&Confined::IsIdle, &[]).is_ok_and(|answer| answer.number == 1)
+        self.ask_launcher(&Confined::IsIdle, &[]).is_ok_and(|answer| answer.number == 1)
     }
 
     /// Adds whichever of `covers` are not in place. The kernel drops a cover when the host replaces the file
@@ -164,7 +173,7 @@ impl Jail {
     }
 
     fn lacks(&self, cover: &Cover) -> bool {
-        let entry = match self.tree.open(cover.path(), OFlags::PATH | OFlags::NOFOLLOW) {
+        let entry = match self.tree().open(cover.path(), OFlags::PATH | OFlags::NOFOLLOW) {
             Ok(entry) => entry,
             Err(errno) => return !init::is_absence(errno),
         };

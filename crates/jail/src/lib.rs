@@ -18,6 +18,7 @@ mod kernel;
 mod observer;
 mod plan;
 mod process;
+mod standby;
 #[expect(unsafe_code, reason = "the one module that calls the kernel directly")]
 mod sys;
 #[cfg(test)]
@@ -31,3 +32,4 @@ pub use kernel::Kernel;
 pub use observer::{Execution, Tree, Watcher};
 pub use plan::{Bounds, Cover, Mount, Plan, Source, Terms};
 pub use process::Process;
+pub use standby::Standby;

@@ -27,6 +27,9 @@ pub struct Terms {
     /// The whole environment of every command.
     pub environment: Vec<(OsString, OsString)>,
     pub covers: Vec<Cover>,
+    /// To be made, unless they exist, once everything is mounted.
+    #[serde(with = "paths_bytes")]
+    pub folders: Vec<PathBuf>,
 }
 
 /// Puts something at `target`, which must exist on the host unless it is under `/tmp`, `/run`, `/dev/shm` or a

@@ -25,8 +25,20 @@ impl Line {
     }
 
     pub(crate) fn call(&self, request: &impl Serialize, descriptors: &[BorrowedFd]) -> io::Result<Answer> {
+        self.call_after(request, descriptors, || Ok(()))
+    }
+
+    /// `hear_earlier` takes whatever comes before the answer, which may be the reason why nothing could be sent.
+    pub(crate) fn call_after(
+        &self,
+        request: &impl Serialize,
+        descriptors: &[BorrowedFd],
+        hear_earlier: impl FnOnce() -> io::Result<()>,
+    ) -> io::Result<Answer> {
         let _turn = self.turn.lock().unwrap_or_else(PoisonError::into_inner);
-        self.channel.call(request, descriptors)
+        let sent = self.channel.send(request, descriptors);
+        hear_earlier().and(sent)?;
+        self.channel.receive_answer()
     }
 
     pub(crate) fn wait_for_hang_up(&self) {

@@ -22,14 +22,19 @@ impl Watcher for Unwatched {
     }
 }
 
-fn start(landlock_abi: i32, top: &Path) -> Result<Arc<Jail>, Error> {
+fn start(landlock_abi: i32, top: &Path) -> Result<Jail, Error> {
     let inside = top.join("inside");
     std::fs::create_dir(&inside).unwrap();
     start_with(Kernel { landlock_abi }, Mount::required(&inside, Source::Writable(inside.clone())))
 }
 
+fn start_with(kernel: Kernel, mount: Mount) -> Result<Jail, Error> {
+    let jail = begin(kernel, mount)?;
+    jail.wait_until_ready().map(|_| jail)
+}
+
 /// Commands start in `mount`.
-fn start_with(kernel: Kernel, mount: Mount) -> Result<Arc<Jail>, Error> {
+fn begin(kernel: Kernel, mount: Mount) -> Result<Jail, Error> {
     let directory = mount.target.clone();
     let plan = Plan {
         mounts: vec![mount],
@@ -37,9 +42,8 @@ fn start_with(kernel: Kernel, mount: Mount) -> Result<Arc<Jail>, Error> {
         bounds: Bounds { processes: 512, memory_bytes: 1 << 30, scratch_bytes: 1 << 20 },
     };
     let environment = vec![("PATH".into(), "/usr/local/bin:/usr/bin:/bin".into())];
-    let terms = Terms { directory, environment, covers: Vec::new() };
-    let frame = Frame::begin(kernel)?.following(&plan);
-    Ok(frame.finish(terms, Arc::new(Unwatched), |_| ())?.0)
+    let terms = Terms { directory, environment, covers: Vec::new(), folders: Vec::new() };
+    Frame::begin(kernel)?.following(&plan).finish(terms, Arc::new(Unwatched))
 }
 
 fn python(jail: &Jail, script: &str) -> String {
@@ -58,6 +62,44 @@ fn without_a_usable_landlock_nothing_starts() {
         let error = start(abi, tempfile::tempdir_in("/var/tmp").unwrap().path()).unwrap_err();
         assert!(error.to_string().starts_with("cannot apply Landlock"), "{error}");
     }
+}
+
+#[test]
+fn a_command_sent_ahead_of_a_floor_that_fails_gets_the_reason_and_never_runs() {
+    let top = tempfile::tempdir_in("/var/tmp").unwrap();
+    let (sound, absent) = (Kernel::running(), top.path().join("absent"));
+    let failures =
+        [(Kernel { landlock_abi: 0 }, top.path(), "cannot apply Landlock"), (sound, &absent, "cannot mount")];
+    for (kernel, target, reason) in failures {
+        // The longer one is more than a socket holds.
+        for padding in [0, 1 << 20] {
+            let jail = begin(kernel, Mount::required(target, Source::Writable(top.path().into()))).unwrap();
+            let (mut reader, writer) = io::pipe().unwrap();
+            let argv: Vec<_> =
+                ["echo".into()].into_iter().chain(vec!["x".repeat(1024).into(); padding >> 10]).collect();
+            let error = jail.spawn(&argv, [writer.as_fd(); 3]).unwrap_err().to_string();
+            assert!(error.starts_with(reason), "{error}");
+            drop((jail, writer));
+            assert_eq!(reader.read(&mut [0]).unwrap(), 0);
+        }
+    }
+}
+
+#[test]
+fn init_is_reaped_even_if_nothing_was_ever_observed() {
+    use rustix::process::{WaitId, WaitIdOptions, waitid};
+    let this_threads = WaitIdOptions::from_bits_retain(libc::__WNOTHREAD as u32);
+    let any_state = WaitIdOptions::EXITED | WaitIdOptions::NOHANG | WaitIdOptions::NOWAIT;
+    let has_child = || waitid(WaitId::All, this_threads | any_state).is_ok();
+    let top = tempfile::tempdir_in("/var/tmp").unwrap();
+    let jail = start(Kernel::running().landlock_abi, top.path()).unwrap();
+    assert!(has_child());
+    drop(jail);
+    let is_reaped = |_| {
+        std::thread::sleep(std::time::Duration::from_millis(10));
+        !has_child()
+    };
+    assert!((0..3000).any(is_reaped));
 }
 
 #[test]

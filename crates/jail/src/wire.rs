@@ -109,9 +109,8 @@ impl Channel {
         Ok((postcard::from_bytes(&body).map_err(io::Error::other)?, descriptors))
     }
 
-    /// Sends a request and waits for its [`Self::answer`].
-    pub(crate) fn call(&self, request: &impl Serialize, descriptors: &[BorrowedFd]) -> io::Result<Answer> {
-        self.send(request, descriptors)?;
+    /// Waits for the other end's [`Self::answer`].
+    pub(crate) fn receive_answer(&self) -> io::Result<Answer> {
         let (result, mut descriptors) = self.receive::<Result<u32, i32>>()?;
         let number = result.map_err(io::Error::from_raw_os_error)?;
         Ok(Answer { number, descriptor: descriptors.pop() })
@@ -126,6 +125,11 @@ impl Channel {
     /// The other end reads the end of the stream, even while a fork holds a copy of this one.
     pub(crate) fn hang_up(&self) {
         let _ = self.0.shutdown(Shutdown::Write);
+    }
+
+    /// Hangs up, and fails a send that is waiting for this end to read.
+    pub(crate) fn cut_off(&self) {
+        let _ = self.0.shutdown(Shutdown::Both);
     }
 }
 

@@ -13,12 +13,12 @@ use std::thread;
 use std::time::Duration;
 
 use coldframe_floor::refusal::Refusal;
+use coldframe_jail::Standby;
 use serde_json::{Value, json};
 
 pub use request::Request;
 
 use crate::policy::SharedPolicy;
-use crate::standby::Standby;
 use crate::workspace::Workspace;
 
 /// Where the jail presents the socket.

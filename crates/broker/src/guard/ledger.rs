@@ -11,12 +11,12 @@ use std::path::{Path, PathBuf};
 use std::sync::{Arc, Mutex, PoisonError, Weak};
 use std::time::{Duration, SystemTime};
 
+use coldframe_jail::Standby;
 use serde::{Deserialize, Serialize};
 use tempfile::NamedTempFile;
 
 use super::inventory::{Inventory, Item, Kind};
 use super::state;
-use crate::standby::Standby;
 
 const BEAT: Duration = Duration::from_millis(200);
 /// How long a jail may have outlived its last beat, on a busy machine.

@@ -28,13 +28,13 @@ use std::sync::Arc;
 
 use coldframe_floor::address::HostPattern;
 use coldframe_floor::refusal::Refusal;
+use coldframe_jail::Standby;
 use rustix::net::{AddressFamily, Shutdown, SocketType};
 
 use self::egress::Egress;
 pub use self::setup::{environment, files, links};
 use crate::policy::SharedPolicy;
 use crate::secrets::Secrets;
-use crate::standby::Standby;
 
 /// What the relay needs of a jail.
 pub trait JailNet: Send + Sync + 'static {

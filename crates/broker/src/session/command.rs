@@ -113,13 +113,16 @@ impl Session {
     /// Runs a program on this process's standard streams and terminal, as a session's main work. The guard
     /// takes back its unsafe changes when the session closes, which spares two passes over the tree.
     pub fn attach(&self, argv: &[OsString]) -> io::Result<ExitStatus> {
-        self.admit(argv)?;
-        if !self.covers.take_head_start() {
-            self.covers.before_work(&self.jail)?;
-        }
-        let status = self.jail.attach(argv);
-        self.covers.save_masks(&self.jail);
-        status
+        let run = || {
+            self.admit(argv)?;
+            if !self.covers.take_head_start() {
+                self.covers.before_work(&self.jail)?;
+            }
+            let status = self.jail.attach(argv);
+            self.covers.save_masks(&self.jail);
+            status
+        };
+        run().map_err(|error| self.floor().err().map_or(error, io::Error::other))
     }
 
     /// Starts a program with pipes for its streams. Start it and wait for it within [`Self::around`].
@@ -132,7 +135,7 @@ impl Session {
 
     /// The jail screens only the programs that a command starts, so the first is screened here.
     fn admit(&self, argv: &[OsString]) -> io::Result<()> {
-        let decision = self.watcher.decide(argv, &self.directory, self.jail.tree());
+        let decision = self.watcher.decide(argv, &self.directory, || self.jail.tree());
         decision.map(drop).map_err(|refusal| {
             self.watcher.report(refusal);
             Errno::PERM.into()

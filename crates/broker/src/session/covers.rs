@@ -7,12 +7,11 @@ use std::sync::{Arc, Mutex, MutexGuard, PoisonError};
 use std::time::{Duration, Instant};
 
 use coldframe_floor::refusal::Refusal;
-use coldframe_jail::{Cover, Jail};
+use coldframe_jail::{Cover, Jail, Standby};
 
 use super::{Options, View};
 use crate::guard::Guard;
 use crate::secrets::{Mask, Secrets};
-use crate::standby::Standby;
 use crate::workspace::Workspace;
 
 /// For this long, what the start found still counts as current.

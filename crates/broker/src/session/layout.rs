@@ -93,15 +93,12 @@ pub(super) fn furnish(jail: &Jail, secrets: &Secrets) -> io::Result<UnixListener
     UnixListener::bind(on_shelf(jail, control::SOCKET.as_ref())?)
 }
 
-/// Makes the folders that variables name in the jail's own `/run` and `/tmp`.
-pub(super) fn make_private_folders(jail: &Jail, workspace: &Workspace, secrets: &Secrets) -> io::Result<()> {
-    if secrets.environment().iter().any(|(name, _)| name == "XDG_RUNTIME_DIR") {
-        jail.create_dir_all(RUNTIME.as_ref())?;
-    }
-    if workspace.home().starts_with("/tmp") {
-        jail.create_dir_all(workspace.home())?;
-    }
-    Ok(())
+/// The folders that variables name in the jail's own `/run` and `/tmp`.
+pub(super) fn named_folders(workspace: &Workspace, secrets: &Secrets) -> Vec<PathBuf> {
+    let runtime =
+        secrets.environment().iter().any(|(name, _)| name == "XDG_RUNTIME_DIR").then_some(RUNTIME.as_ref());
+    let home = Some(workspace.home()).filter(|home| home.starts_with("/tmp"));
+    runtime.into_iter().chain(home).map(Into::into).collect()
 }
 
 /// Puts a file at `path`, which is under [`SHELF`], in one step.

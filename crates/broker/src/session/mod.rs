@@ -25,7 +25,7 @@ use coldframe_floor::policy::{Policy, Restrictions};
 use coldframe_floor::redact::Redactor;
 use coldframe_floor::refusal::Refusal;
 pub use coldframe_jail::{Enforcement, Kernel, Limiter, Process};
-use coldframe_jail::{Frame, Jail, Terms};
+use coldframe_jail::{Frame, Jail, Standby, Terms};
 use rustix::fs::{Mode, OFlags};
 use rustix::io::Errno;
 
@@ -39,7 +39,6 @@ use crate::guard::Guard;
 use crate::policy::{SharedPolicy, refresh_hosts};
 use crate::relay::{AskHost, Relay};
 use crate::secrets::Secrets;
-use crate::standby::Standby;
 use crate::workspace::Workspace;
 
 const OTHER_STATE_FOLDER: &str = "export XDG_STATE_HOME=\"$(mktemp -d -p /var/tmp)\"";
@@ -102,6 +101,20 @@ impl Session {
     }
 
     pub fn start(workspace: &Workspace, policy: Policy, options: Options) -> Result<Self, Refusal> {
+        let session = Self::begin(workspace, policy, options)?;
+        session.floor().map(|_| session)
+    }
+
+    /// For a process that does nothing but [`Self::attach`] at once, and close. The command is on its way to the jail
+    /// before the floor is whole, so the refusal of a floor that fails may come from `attach`.
+    #[doc(hidden)]
+    pub fn start_to_attach(workspace: &Workspace, policy: Policy, options: Options) -> Result<Self, Refusal> {
+        Standby::leave_watch_to_attach();
+        Self::begin(workspace, policy, options)
+    }
+
+    /// Returns while init does the last of its work.
+    fn begin(workspace: &Workspace, policy: Policy, options: Options) -> Result<Self, Refusal> {
         let host = options.host_environment.clone().unwrap_or_else(|| std::env::vars_os().collect());
         let store = Store::open(workspace, options.view).map_err(|cause| {
             Refusal::floor_unavailable(format!("cannot use the state folder: {cause}"), OTHER_STATE_FOLDER)
@@ -123,11 +136,13 @@ impl Session {
             directory: directory.clone(),
             environment: environment.with(&[caches.variables, options.environment].concat()),
             covers: covers.initial().map_err(unavailable("guard the workspace"))?,
+            folders: layout::named_folders(workspace, &secrets),
         };
         let policy = Arc::new(RwLock::new(policy));
         let watcher = Arc::new(Watcher::new(workspace, policy.clone(), guard.clone()));
-        let furnish = |jail: &Arc<Jail>| {
-            let listener = layout::furnish(jail, &secrets).map_err(unavailable("furnish the jail"))?;
+        let jail = Arc::new(frame.finish(terms, watcher.clone()).map_err(no_floor)?);
+        let furnish = || {
+            let listener = layout::furnish(&jail, &secrets).map_err(unavailable("furnish the jail"))?;
             let control = Control::start(listener, workspace, policy.clone())
                 .map_err(unavailable("open the control socket"))?;
             let net =
@@ -138,13 +153,13 @@ impl Session {
                 policy.clone(),
                 secrets.clone(),
                 move |refusal| reporter.report(refusal),
-                options.ask_host.map(|ask| network::ask_over(jail, ask)),
+                options.ask_host.map(|ask| network::ask_over(&jail, ask)),
             );
             Ok::<_, Refusal>((control, Arc::new(relay.map_err(unavailable("start the relay"))?)))
         };
-        let (jail, furnished) = frame.finish(terms, watcher.clone(), furnish).map_err(no_floor)?;
-        let (control, relay) = furnished?;
-        layout::make_private_folders(&jail, workspace, &secrets).map_err(unavailable("furnish the jail"))?;
+        // If init has given up, its reason is the one to act on.
+        let (control, relay) =
+            furnish().map_err(|own| jail.wait_until_ready().err().map_or(own, no_floor))?;
         watcher.tell_connections_to(&relay);
         let keeper = covers.keep_in_place(&jail).map_err(unavailable("watch the workspace"))?;
         let workspace = workspace.clone();
@@ -250,7 +265,11 @@ impl Session {
     }
 
     pub fn enforcement(&self) -> Enforcement {
-        self.jail.enforcement()
+        self.floor().expect("`start` has waited for the floor")
+    }
+
+    fn floor(&self) -> Result<Enforcement, Refusal> {
+        self.jail.wait_until_ready().map_err(no_floor)
     }
 
     /// What the user should know from the start.

@@ -107,10 +107,15 @@ impl Watcher {
         }
     }
 
-    pub(super) fn decide(&self, argv: &[OsString], directory: &Path, tree: &Tree) -> Result<Permit, Refusal> {
+    pub(super) fn decide<'a>(
+        &self,
+        argv: &[OsString],
+        directory: &Path,
+        tree: impl FnOnce() -> &'a Tree,
+    ) -> Result<Permit, Refusal> {
         let argv: Vec<String> = argv.iter().map(|word| word.to_string_lossy().into()).collect();
         let branch =
-            permit::commit_folder(&argv).and_then(|folder| self.branch_in(&directory.join(folder), tree));
+            permit::commit_folder(&argv).and_then(|folder| self.branch_in(&directory.join(folder), tree()));
         let policy = self.policy.read().unwrap_or_else(PoisonError::into_inner);
         permit::decide(&policy, Action::Execute { argv: &argv, branch: branch.as_deref() })
     }
@@ -147,7 +152,7 @@ impl coldframe_jail::Watcher for Watcher {
     }
 
     fn allows(&self, execution: &Execution, tree: &Tree) -> bool {
-        self.decide(&execution.argv, &execution.directory, tree)
+        self.decide(&execution.argv, &execution.directory, || tree)
             .map_err(|refusal| self.report(refusal))
             .is_ok()
     }

@@ -43,7 +43,7 @@ pub fn run(args: Args) -> anyhow::Result<ExitCode> {
     let file = args.refusals.as_ref().map(create).transpose()?;
     let directory = std::env::current_dir().ok().filter(|here| here.starts_with(workspace.root()));
     let options = Options { directory, ask_host: super::allow::ask_host(&workspace), ..Options::default() };
-    let (status, refusals) = match Session::start(&workspace, policy, options) {
+    let (status, refusals) = match Session::start_to_attach(&workspace, policy, options) {
         Ok(session) => attach(session, &args.command),
         Err(refusal) => (FLOOR_UNAVAILABLE, vec![refusal]),
     };
@@ -53,12 +53,13 @@ pub fn run(args: Args) -> anyhow::Result<ExitCode> {
 }
 
 /// Runs `command` on this process's streams and closes the session. Returns the status as a shell would give it.
-pub(crate) fn attach(session: Session, command: &[OsString]) -> (u8, Vec<Refusal>) {
+fn attach(session: Session, command: &[OsString]) -> (u8, Vec<Refusal>) {
     let remark = |text: &String| say(&format!("coldframe: {text}"));
     session.notices().iter().for_each(remark);
-    let status = match session.attach(command) {
+    let status = match session.attach(command).map_err(io::Error::downcast::<Refusal>) {
         Ok(status) => status.code().or(status.signal().map(|signal| 128 + signal)).unwrap_or_default() as u8,
-        Err(cause) => {
+        Err(Ok(no_floor)) => return (FLOOR_UNAVAILABLE, vec![no_floor]),
+        Err(Err(cause)) => {
             remark(&format!("{}: {cause}", command[0].display()));
             if cause.kind() == io::ErrorKind::NotFound { NOT_FOUND } else { CANNOT_RUN }
         }

@@ -9,7 +9,7 @@ use std::os::fd::AsFd;
 use std::process::ExitStatus;
 use std::sync::{MutexGuard, PoisonError};
 
-use rustix::event::{PollFd, PollFlags, poll};
+use rustix::event::{PollFd, PollFlags, Timespec, poll};
 use rustix::io::retry_on_intr;
 use rustix::process::{Signal, getpid, kill_process};
 
@@ -17,7 +17,7 @@ use self::streams::{Pump, Streams};
 use self::terminal::Interests;
 pub(crate) use self::terminal::Terminal;
 use crate::sys::CaughtSignals;
-use crate::{Jail, Process};
+use crate::{Jail, Process, standby};
 
 const CAUGHT: [Signal; 9] = [
     Signal::HUP,
@@ -35,14 +35,22 @@ impl Jail {
     /// Runs a command with the caller's standard streams, terminal and signals, and waits for it.
     pub fn attach(&self, argv: &[OsString]) -> io::Result<ExitStatus> {
         let mut signals = CaughtSignals::new(&CAUGHT)?;
-        let terminal = Terminal::open(self.tree())?;
+        let terminal = Terminal::open(&self.tree)?;
+        if terminal.is_some() {
+            // Relaying to a stopped screen would hold up the watch.
+            standby::post_watch()?;
+        }
         let inner_terminal = terminal.as_ref().map(Terminal::inner).transpose()?;
-        let (streams, mut inner) = Streams::connect(self.tree(), inner_terminal.as_ref().map(AsFd::as_fd))?;
+        let (streams, mut inner) = Streams::connect(&self.tree, inner_terminal.as_ref().map(AsFd::as_fd))?;
         inner.extend(inner_terminal);
         let process = self.launch(argv, true, &inner.iter().map(AsFd::as_fd).collect::<Vec<_>>())?;
         drop(inner);
         *self.terminal() = terminal;
-        let status = streams.pump_during(|pump| self.supervise(&process, &mut signals, pump));
+        let status = streams.pump_during(|pump| {
+            let status = self.supervise(&process, &mut signals, pump);
+            // What the command left running goes on while a slow reader takes the last of the output.
+            if self.launches.left_nothing() { status } else { standby::post_watch().and(status) }
+        });
         *self.terminal() = None;
         status
     }
@@ -65,6 +73,7 @@ impl Jail {
         signals: &mut CaughtSignals,
         pump: &mut Pump,
     ) -> io::Result<ExitStatus> {
+        let watch = standby::own_watch();
         loop {
             let interests = self.terminal().as_mut().map(|terminal| {
                 terminal.follow_modes();
@@ -73,11 +82,15 @@ impl Jail {
             });
             let mut ready =
                 vec![PollFd::new(process, PollFlags::IN), PollFd::new(&*signals.pipe, PollFlags::IN)];
+            ready.extend(watch.iter().map(|events| PollFd::new(events, PollFlags::IN)));
             ready.extend(interests.iter().flat_map(Interests::descriptors).chain(pump.interests()));
             retry_on_intr(|| {
                 poll(&mut ready, interests.as_ref().and_then(|wanted| wanted.patience.as_ref()))
             })?;
             let [has_changed, is_signalled] = [0, 1].map(|index| !ready[index].revents().is_empty());
+            if let Some(events) = watch.as_ref().filter(|_| !ready[2].revents().is_empty()) {
+                standby::start_due(events, Some(&Timespec::default()));
+            }
             pump.start_copiers();
             let mut caught = [0];
             if is_signalled && signals.pipe.read(&mut caught).is_ok() {

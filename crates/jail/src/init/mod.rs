@@ -78,7 +78,7 @@ pub(crate) fn run(origin: Origin, was_born_in_cgroup: bool, privileged: &Channel
             Launcher::open(confinement, terms, confined).map(Launcher::serve)
         };
         serve().unwrap_or_else(report);
-        confined.hang_up();
+        confined.cut_off();
         groups.iter().for_each(Cgroup::leave);
         // This thread no longer has the privilege to remove them.
         groups
@@ -94,7 +94,7 @@ pub(crate) fn run(origin: Origin, was_born_in_cgroup: bool, privileged: &Channel
             drop(socket);
             let _ = give_openings.send(openings);
             let (terms, _): (Terms, _) = privileged.receive().during(Step::Init)?;
-            let covers = covers.insert(stage.assemble(&terms.covers)?);
+            let covers = covers.insert(stage.assemble(&terms)?);
             let _ = give_terms.send(terms);
             let Ok(watchdog) = watchdog.recv() else { return Ok(()) };
             let _ = serve_privileged(privileged, covers, watchdog.as_ref());

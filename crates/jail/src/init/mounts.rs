@@ -1,8 +1,8 @@
 //! Builds the jail's file tree: the host's, read-only, with private and writable parts mounted on it.
 
-use std::io;
 use std::os::fd::{AsFd, OwnedFd};
 use std::path::Path;
+use std::{fs, io};
 
 use rustix::fs::{CWD, FileType, Mode, OFlags, chmodat, fstat, mkdirat, mknodat, open, symlinkat};
 use rustix::mount::{
@@ -15,7 +15,7 @@ use super::covers::Covers;
 use super::overlay::Overlays;
 use crate::error::{During, Step};
 use crate::observer::is_read_only;
-use crate::{Cover, Error, Mount, Plan, Source, sys};
+use crate::{Cover, Error, Mount, Plan, Source, Terms, sys};
 
 /// Where the scratch file system waits to be shared out. The private `/dev` then buries it.
 pub(super) const STAGE: &str = "/dev/pts";
@@ -89,9 +89,9 @@ impl<'a> Stage<'a> {
     }
 
     /// Mounts it all, outermost first. Returns the means to add covers later.
-    pub(super) fn assemble(self, first_covers: &'a [Cover]) -> Result<Covers, Error> {
+    pub(super) fn assemble(self, terms: &'a Terms) -> Result<Covers, Error> {
         let Self { mut layers, mut covers, .. } = self;
-        layers.extend(first_covers.iter().map(|cover| (cover.path(), Layer::Cover(cover))));
+        layers.extend(terms.covers.iter().map(|cover| (cover.path(), Layer::Cover(cover))));
         layers.sort_by_key(|(target, _)| *target);
         for (target, layer) in layers {
             match layer {
@@ -102,6 +102,10 @@ impl<'a> Stage<'a> {
             }
             .during(at(target))?;
         }
+        terms
+            .folders
+            .iter()
+            .try_for_each(|folder| fs::create_dir_all(folder).during(Step::Folder(folder.clone())))?;
         Ok(covers)
     }
 }

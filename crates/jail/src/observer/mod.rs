@@ -52,7 +52,7 @@ pub struct Execution {
 }
 
 pub(crate) struct Observer {
-    pub(crate) listener: OwnedFd,
+    pub(crate) listener: Arc<OwnedFd>,
     pub(crate) tree: Arc<Tree>,
     pub(crate) init: Pid,
     pub(crate) watcher: Arc<dyn Watcher>,

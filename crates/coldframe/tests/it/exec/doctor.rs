@@ -48,6 +48,37 @@ fn with_no_user_namespaces_nothing_runs_and_the_fix_works() {
     assert!(world.read("report").contains("fix: sudo sysctl -w user.max_user_namespaces"));
 }
 
+/// Init meets this lack last of all, when the command is already on its way.
+#[test]
+fn with_no_landlock_nothing_runs() {
+    let without_landlock = r#"
+import ctypes, os, struct, sys
+LOAD_NUMBER, IF_EQUAL, GIVE, CREATE_RULESET, ENOSYS, ALLOW = 0x20, 0x15, 0x06, 444, 0x50026, 0x7FFF0000
+steps = [(LOAD_NUMBER, 0, 0, 0), (IF_EQUAL, 0, 1, CREATE_RULESET), (GIVE, 0, 0, ENOSYS), (GIVE, 0, 0, ALLOW)]
+code = ctypes.create_string_buffer(b"".join(struct.pack("HBBI", *step) for step in steps))
+NO_NEW_PRIVS, SET_SECCOMP, FILTER, prctl = 38, 22, 2, ctypes.CDLL(None).prctl
+assert prctl(NO_NEW_PRIVS, 1, 0, 0, 0) == 0
+assert prctl(SET_SECCOMP, FILTER, struct.pack("HP", len(steps), ctypes.addressof(code))) == 0
+os.execvp("coldframe", ["coldframe", *sys.argv[1:]])
+"#;
+    each_user(|world| {
+        let mut command = world.command("python3");
+        command.args([
+            "-c",
+            without_landlock,
+            "exec",
+            "--refusals",
+            "../sibling/refusals",
+            "--",
+            "touch",
+            "ran",
+        ]);
+        let finished = command.run().exits(125);
+        assert!(finished.stderr.starts_with("FLOOR_UNAVAILABLE: cannot apply Landlock"), "{finished}");
+        assert!(world.read("../sibling/refusals").contains("lsm=landlock") && !world.exists("ran"));
+    });
+}
+
 #[test]
 fn an_unusable_state_folder_stops_the_run_and_the_fix_works() {
     each_user(|world| {

@@ -34,6 +34,26 @@ fn bytes_pass_unchanged_through_pipes_and_files() {
 }
 
 #[test]
+fn what_a_command_left_running_goes_on_while_its_output_waits_for_a_slow_reader() {
+    // The first process writes no file, and leaves more output than the FIFO holds.
+    let script = r#"
+import os, time
+first = os.getpid()
+if os.fork():
+    os.write(1, bytes(100_000))
+    os._exit(0)
+while os.getppid() == first: time.sleep(0.01)
+time.sleep(0.1)
+open("late", "w")
+"#;
+    each_user(|world| {
+        let slowly = r#"mkfifo ../sibling/out; coldframe exec -- /usr/bin/python3 -IBSc "$0" > ../sibling/out &
+            { timeout 30 sh -c 'until test -e late; do sleep 0.05; done'; ls; wc -c; } < ../sibling/out; wait $!"#;
+        assert_eq!(world.sh(slowly).arg(script).succeeds(), "late\n100000\n");
+    });
+}
+
+#[test]
 fn an_inherited_descriptor_gives_no_hold_on_an_outside_file() {
     let changes = r#"
 import os

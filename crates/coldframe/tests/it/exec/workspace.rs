@@ -3,7 +3,7 @@
 use std::ffi::OsStr;
 use std::os::unix::ffi::OsStrExt;
 
-use coldframe_testkit::Run;
+use coldframe_testkit::{Run, World};
 
 use super::{each_user, jailed, just_works, python};
 
@@ -180,4 +180,13 @@ fn tmp_is_private_but_a_workspace_under_it_is_carried_in() {
             coldframe exec -C "$top/tree" -- sh -c 'ls ..; ls /tmp | wc -l; touch made ../private'; ls "$top" "$top/tree" | grep -v /"#;
         assert_eq!(world.sh(script).succeeds(), "tree\n1\nhost\ntree\n\nmade\n");
     });
+}
+
+#[test]
+fn a_runtime_folder_and_a_home_under_tmp_exist_from_the_start() {
+    let home = tempfile::tempdir_in("/tmp").unwrap();
+    let mut world = World::new(super::BINARY);
+    world.set_env("XDG_RUNTIME_DIR", "/run/user/12345").set_env("HOME", home.path());
+    just_works(&world, r#"touch "$XDG_RUNTIME_DIR/socket" "$HOME/note""#);
+    assert!(!home.path().join("note").exists());
 }
