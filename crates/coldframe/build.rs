@@ -30,10 +30,14 @@ fn main() {
 
 /// Left where they fall, they have the kernel map and unmap three times as many pages of the program.
 fn gather_start_up_functions() {
-    let patterns = START_UP_FUNCTIONS.lines().filter(|line| !line.starts_with('#'));
-    let sections: String = patterns.map(|name| format!(".text.{name} .text.unlikely.{name}\n")).collect();
+    let gather = |paragraph: &str| {
+        let patterns = paragraph.lines().filter(|line| !line.starts_with('#'));
+        let sections: String = patterns.map(|name| format!(".text.{name} .text.unlikely.{name}\n")).collect();
+        format!("*({sections})\n")
+    };
+    let groups: String = START_UP_FUNCTIONS.split("\n\n").map(gather).collect();
     let script = output_folder().join("start-up.ld");
-    fs::write(&script, format!("SECTIONS {{ .text.start_up : {{ *({sections}) }} }} INSERT BEFORE .text;\n"))
+    fs::write(&script, format!("SECTIONS {{ .text.start_up : {{ {groups} }} }} INSERT BEFORE .text;\n"))
         .expect("cargo's output folder is writable");
     let option = format!("-T{}", script.display());
     // mold and gold read no such script.
