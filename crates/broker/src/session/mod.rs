@@ -300,6 +300,7 @@ impl Session {
         self.relay.close();
         self.covers.forgive_if_unused();
         let refusals = self.guard.iter().flat_map(|guard| guard.close()).collect();
+        self.secrets.survey().save();
         self.jail.wait_until_tidy();
         refusals
     }

@@ -139,6 +139,15 @@ impl Survey {
         }
     }
 
+    /// Dropping saves too, but a thread may hold the survey until the process exits.
+    pub(crate) fn save(&self) {
+        let mut state = self.state();
+        if std::mem::take(&mut state.unsaved) && state.folders.len() >= MIN_CACHED_FOLDERS {
+            // Without the cache the next start is slower, and just as right.
+            let _ = cache::write(&self.cache, &self.tops, &state.folders);
+        }
+    }
+
     fn start_watching(&self, state: &State) {
         self.watch.get_or_init(|| Watch::over(state.folders.iter().map(|folder| folder.path.as_path())));
     }
@@ -266,11 +275,7 @@ impl Survey {
 
 impl Drop for Survey {
     fn drop(&mut self) {
-        let state = self.state();
-        if state.unsaved && state.folders.len() >= MIN_CACHED_FOLDERS {
-            // Without the cache the next start is slower, and just as right.
-            let _ = cache::write(&self.cache, &self.tops, &state.folders);
-        }
+        self.save();
     }
 }
 

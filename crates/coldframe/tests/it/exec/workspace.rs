@@ -190,3 +190,14 @@ fn a_runtime_folder_and_a_home_under_tmp_exist_from_the_start() {
     just_works(&world, r#"touch "$XDG_RUNTIME_DIR/socket" "$HOME/note""#);
     assert!(!home.path().join("note").exists());
 }
+
+/// Without it, every start lists every folder.
+#[test]
+fn every_run_leaves_its_survey_of_the_tree_for_the_next() {
+    for command in ["true", "touch written", "sleep 0.3"] {
+        let world = World::new(super::BINARY);
+        world.sh("mkdir $(seq 30)").succeeds();
+        world.coldframe(["exec", "--"]).args(command.split(' ')).succeeds();
+        world.sh("test -s ~/.local/state/coldframe/workspaces/*/survey").succeeds();
+    }
+}
