@@ -34,7 +34,7 @@ pub struct Args {
 
 /// Prints the archive's path.
 pub fn run(args: Args) -> Result<()> {
-    let binary = args.binary.map_or_else(crate::build_release, |path| Ok(path.canonicalize()?))?;
+    let binary = args.binary.map_or_else(crate::release::build, |path| Ok(path.canonicalize()?))?;
     let out = std::path::absolute(args.out.unwrap_or_else(|| repository().join("target/dist")))?;
     let version = output(Command::new(&binary).arg("--version"))?;
     let name = format!("{}-{}-linux", version.trim().replace(' ', "-"), std::env::consts::ARCH);

@@ -3,11 +3,11 @@
 mod bench;
 mod dist;
 mod order;
+mod release;
 
-use std::path::{Path, PathBuf};
-use std::process::Command;
+use std::path::Path;
 
-use anyhow::{Result, ensure};
+use anyhow::Result;
 use clap::Parser;
 
 #[derive(Debug, Parser)]
@@ -30,17 +30,4 @@ fn main() -> Result<()> {
 
 fn repository() -> &'static Path {
     Path::new(env!("CARGO_MANIFEST_DIR")).parent().expect("xtask is inside the repository")
-}
-
-fn build_release() -> Result<PathBuf> {
-    build_release_with(&[])
-}
-
-fn build_release_with(compiler_options: &[&str]) -> Result<PathBuf> {
-    let target = repository().join("target");
-    let mut cargo = Command::new(env!("CARGO"));
-    cargo.args(["rustc", "--release", "--locked", "--package", "coldframe", "--bin", "coldframe"]);
-    cargo.arg("--target-dir").arg(&target).arg("--").args(compiler_options).current_dir(repository());
-    ensure!(cargo.status()?.success(), "the release build failed");
-    Ok(target.join("release/coldframe"))
 }

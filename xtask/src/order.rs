@@ -19,7 +19,7 @@ pub struct Args {
 }
 
 pub fn run(args: Args) -> Result<()> {
-    let build = || crate::build_release_with(&["-C", "strip=none"]);
+    let build = || crate::release::build_with(&["-C", "strip=none"]);
     let world = repository(&args.binary.map_or_else(build, Ok)?, 100);
     // Only the first start makes the state folder.
     world.coldframe(TRUE).succeeds();

@@ -80,7 +80,7 @@ pub fn medians<const N: usize>(
 }
 
 pub fn run(args: Args) -> Result<()> {
-    let binary = args.binary.map_or_else(crate::build_release, |path| Ok(path.canonicalize()?))?;
+    let binary = args.binary.map_or_else(crate::release::build, |path| Ok(path.canonicalize()?))?;
     let bench = Bench { binary };
     let groups = if args.groups.is_empty() { clap::ValueEnum::value_variants() } else { &args.groups[..] };
     println!("| Measure | coldframe | Peer | Ratio |\n|---|---|---|---|");
