@@ -62,8 +62,12 @@ impl Pty {
         tcsetwinsize(&master, Winsize { ws_row: rows, ws_col: columns, ws_xpixel: 0, ws_ypixel: 0 }).unwrap();
         let slave = ioctl_tiocgptpeer(&master, flags).unwrap();
 
-        let mut leader = Command::new("setsid");
-        leader.arg("--ctty").arg(command.get_program()).args(command.get_args());
+        // A suite started in the background inherits an ignored SIGINT, which a user's terminal would not.
+        let mut leader = Command::new("env");
+        leader
+            .args(["--default-signal", "setsid", "--ctty"])
+            .arg(command.get_program())
+            .args(command.get_args());
         leader.env_clear().env("TERM", "xterm-256color");
         leader.envs(command.get_envs().filter_map(|(name, value)| Some((name, value?))));
         if let Some(folder) = command.get_current_dir() {
@@ -72,7 +76,7 @@ impl Pty {
             fchown(&slave, Some(folder.metadata().unwrap().uid()), None).ok();
         }
         leader.stdin(slave.try_clone().unwrap()).stdout(slave.try_clone().unwrap()).stderr(slave);
-        let child = leader.spawn().expect("setsid, from util-linux");
+        let child = leader.spawn().expect("env, from coreutils");
 
         let responder = Responder(master.try_clone().unwrap());
         let size = |count| std::num::NonZeroU16::new(count).expect("a screen with some room");
