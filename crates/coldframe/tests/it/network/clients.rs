@@ -49,6 +49,14 @@ fn with_no_network_there_is_no_authority_and_tls_libraries_still_load() {
     assert_eq!(exec(&World::new(BINARY), &[""; 0], script).ended.exits(0).stderr, "");
 }
 
+#[test]
+fn the_bundle_holds_the_authority_and_then_all_of_the_systems_roots() {
+    tools::apt("update-ca-certificates", "ca-certificates");
+    let script = r#"grep -c BEGIN "$NODE_EXTRA_CA_CERTS"
+        cat "$NODE_EXTRA_CA_CERTS" /etc/ssl/certs/ca-certificates.crt | cmp - "$SSL_CERT_FILE""#;
+    assert_eq!(exec(&World::new(BINARY), &["--allow-host", "site.test"], script).clean(), "1\n");
+}
+
 /// A commit large enough for git to stream its push.
 fn clone_and_push(url: &str) -> String {
     format!(
