@@ -1,3 +1,3 @@
 #![no_main]
 
-libfuzzer_sys::fuzz_target!(|bytes: &[u8]| coldframe_fuzz::relay::screen::compressed_body(bytes));
+libfuzzer_sys::fuzz_target!(|bytes: &[u8]| coldframe_egress::relay::fuzz::compressed_body(bytes));

@@ -6,8 +6,8 @@ use std::os::unix::net::{UnixListener, UnixStream};
 use std::sync::{Arc, RwLock};
 
 use coldframe_broker::control::Control;
-use coldframe_broker::workspace::Workspace;
 use coldframe_floor::policy::Policy;
+use coldframe_hostfs::workspace::Workspace;
 use serde_json::{Value, json};
 
 libfuzzer_sys::fuzz_target!(|input: &str| {

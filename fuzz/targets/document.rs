@@ -1,3 +1,3 @@
 #![no_main]
 
-libfuzzer_sys::fuzz_target!(|bytes: &[u8]| coldframe_fuzz::files::document(bytes));
+libfuzzer_sys::fuzz_target!(|bytes: &[u8]| coldframe_broker::files::fuzz::document(bytes));

@@ -1,3 +1,3 @@
 #![no_main]
 
-libfuzzer_sys::fuzz_target!(|bytes: &[u8]| coldframe_fuzz::files::env_file(bytes));
+libfuzzer_sys::fuzz_target!(|bytes: &[u8]| coldframe_guard::secrets::fuzz::env_file(bytes));

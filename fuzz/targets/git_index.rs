@@ -2,10 +2,10 @@
 
 use std::fs;
 
-use coldframe_broker::secrets::Secrets;
-use coldframe_broker::snapshot::Snapshots;
-use coldframe_broker::workspace::Workspace;
 use coldframe_floor::policy::Policy;
+use coldframe_guard::secrets::Secrets;
+use coldframe_history::snapshot::Snapshots;
+use coldframe_hostfs::workspace::Workspace;
 
 libfuzzer_sys::fuzz_target!(|index: &[u8]| {
     let home = tempfile::tempdir().unwrap();

@@ -1,6 +1,6 @@
 #![no_main]
 
-use coldframe_broker::journal::Journal;
+use coldframe_history::journal::Journal;
 
 libfuzzer_sys::fuzz_target!(|bytes: &[u8]| {
     let file = tempfile::NamedTempFile::new().unwrap();

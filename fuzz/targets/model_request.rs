@@ -1,3 +1,3 @@
 #![no_main]
 
-libfuzzer_sys::fuzz_target!(|bytes: &[u8]| coldframe_fuzz::files::model_request(bytes));
+libfuzzer_sys::fuzz_target!(|bytes: &[u8]| coldframe_egress::gateway::fuzz::model_request(bytes));

@@ -1,8 +1,3 @@
 #![no_main]
 
-#[path = "../../crates/coldframe/src/commands/hook/shell.rs"]
-mod shell;
-
-libfuzzer_sys::fuzz_target!(|script: &str| {
-    assert!(shell::certain_commands(script, Some("/home")).len() <= script.len() + 1);
-});
+libfuzzer_sys::fuzz_target!(|input: &str| coldframe_agents::hook::fuzz::shell(input));

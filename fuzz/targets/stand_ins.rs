@@ -2,5 +2,5 @@
 
 libfuzzer_sys::fuzz_target!(|input: (u8, &str, &str)| {
     let (chunk, value, text) = input;
-    coldframe_fuzz::relay::screen::stand_ins(value, text, usize::from(chunk) + 1);
+    coldframe_egress::relay::fuzz::stand_ins(value, text, usize::from(chunk) + 1);
 });

@@ -3,7 +3,6 @@
 mod bench;
 mod dist;
 mod history;
-mod order;
 mod release;
 
 use std::path::Path;
@@ -19,8 +18,6 @@ enum Task {
     Dist(dist::Args),
     /// Play a repository's own commits through `prove`
     History(history::Args),
-    /// Record which functions a jail's start runs, for the linker
-    Order(order::Args),
 }
 
 fn main() -> Result<()> {
@@ -28,7 +25,6 @@ fn main() -> Result<()> {
         Task::Bench(args) => bench::run(args),
         Task::Dist(args) => dist::run(args),
         Task::History(args) => history::run(args),
-        Task::Order(args) => order::run(args),
     }
 }
 

@@ -9,14 +9,10 @@ use anyhow::{Result, ensure};
 use crate::repository;
 
 pub fn build() -> Result<PathBuf> {
-    build_with(&[])
-}
-
-pub fn build_with(compiler_options: &[&str]) -> Result<PathBuf> {
     let target = repository().join("target");
     let mut cargo = cargo();
-    cargo.args(["rustc", "--release", "--locked", "--package", "coldframe", "--bin", "coldframe"]);
-    cargo.arg("--target-dir").arg(&target).arg("--").args(compiler_options).current_dir(repository());
+    cargo.args(["build", "--release", "--locked", "--package", "coldframe", "--bin", "coldframe"]);
+    cargo.arg("--target-dir").arg(&target).current_dir(repository());
     ensure!(cargo.status()?.success(), "the release build failed");
     Ok(target.join("release/coldframe"))
 }

@@ -1,16 +1,7 @@
-//! coldframe's trusted IO: commands, files, egress, snapshots and the journal.
+//! A session: one jail with its guard, relay, policy and file tools.
 
 pub mod control;
 pub mod files;
-pub mod gateway;
-mod git_index;
-pub mod guard;
-pub mod journal;
 pub mod policy;
-pub mod relay;
-pub mod secrets;
 pub mod session;
-pub mod snapshot;
-mod spliced;
-pub mod tasks;
-pub mod workspace;
+pub mod usage;

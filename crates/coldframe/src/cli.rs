@@ -3,9 +3,11 @@
 use std::process::ExitCode;
 
 use clap::{Args, CommandFactory, Parser, Subcommand};
+use coldframe_broker::usage::UsageError;
 
+use crate::flags::TaskArgs;
 use crate::printable::printable;
-use crate::{Session, commands, exit};
+use crate::{commands, exit};
 
 #[derive(Debug, Parser)]
 #[command(name = "coldframe", version, about, args_conflicts_with_subcommands = true)]
@@ -35,9 +37,9 @@ enum Command {
     /// Handle one of an agent's hooks
     Hook(commands::hook::Args),
     /// Serve the jailed tools over MCP
-    Mcp(commands::mcp::Args),
+    Mcp(TaskArgs),
     /// Act as an editor's agent over ACP
-    Acp(commands::acp::Args),
+    Acp(TaskArgs),
     /// Route requests, given as JSON Lines
     Route(commands::route::Args),
     /// Find code that should have been left out
@@ -86,7 +88,7 @@ enum Command {
 pub fn main() -> ExitCode {
     let hurried = match std::env::args_os().nth(1).unwrap_or_default().to_str() {
         Some("exec") => {
-            Session::begin_ahead();
+            coldframe_broker::session::prefork();
             parse_alone().map(commands::exec::run)
         }
         Some("hook") => parse_alone().map(commands::hook::run),
@@ -96,7 +98,7 @@ pub fn main() -> ExitCode {
         Ok(Ok(status)) => status,
         Ok(Err(error)) => {
             eprintln!("coldframe: {}", printable(&format!("{error:#}")));
-            if error.is::<exit::UsageError>() { exit::USAGE } else { exit::FAULT }.into()
+            if error.is::<UsageError>() { exit::USAGE } else { exit::FAULT }.into()
         }
         Err(unparsed) => {
             let _ = unparsed.print();

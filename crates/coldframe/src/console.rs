@@ -7,30 +7,35 @@ use std::sync::Arc;
 use std::sync::atomic::{AtomicBool, Ordering};
 
 use anyhow::Result;
-use coldframe_broker::secrets::Secrets;
-use coldframe_broker::workspace::Workspace;
+use coldframe_driver::{result_of_fault, saved_flags};
 use coldframe_floor::policy::{Layer, Policy};
+use coldframe_guard::secrets::Secrets;
+use coldframe_hostfs::workspace::Workspace;
 use coldframe_protocol::Outcome;
 use signal_hook::consts::{SIGINT, SIGTERM};
 
-use crate::commands::allow::ask_host;
-use crate::exit::{UsageError, usage};
-use crate::flags::{TaskFlags, WorkspaceFlag};
+use crate::flags::TaskArgs;
 use crate::json::JsonLines;
-use crate::terminal::{self, Keyboard, Terminal};
-use crate::{Driver, FrontEnd, Setup, TaskResult, Update};
+use crate::terminal::{self, Keyboard, Terminal, ask_host};
+use crate::{Driver, FrontEnd, Setup, Update};
+use coldframe_broker::usage::UsageError;
 
 // The flags of every command that runs a task. A doc comment here would replace those commands' own help.
 #[derive(Debug, clap::Args)]
 #[group(skip)]
 pub struct Args {
     #[command(flatten)]
-    workspace: WorkspaceFlag,
-    #[command(flatten)]
-    task: TaskFlags,
+    common: TaskArgs,
     /// Add each of the model's replies to FILE, for `--model replay:FILE`
     #[arg(long, value_name = "FILE", help_heading = None::<&str>)]
     record: Option<PathBuf>,
+}
+
+/// What a command's flags are laid over.
+pub enum Base<'a> {
+    Nothing,
+    /// The flags of an earlier task, by default the latest.
+    Task(Option<&'a str>),
 }
 
 pub struct Console {
@@ -44,9 +49,14 @@ pub struct Console {
 }
 
 impl Console {
-    pub fn open(args: Args) -> Result<Self> {
-        let (workspace, flags) = (args.workspace.open()?, args.task.layer());
-        let policy = coldframe_broker::policy::load(&workspace, &flags).map_err(usage)?.policy;
+    pub fn open(args: Args, base: Base) -> Result<Self> {
+        let workspace = args.common.workspace.open()?;
+        let mut flags = match base {
+            Base::Nothing => Layer::default(),
+            Base::Task(id) => saved_flags(&workspace, id)?,
+        };
+        flags.merge(args.common.task.layer());
+        let policy = coldframe_broker::policy::load(&workspace, &flags)?.policy;
         let attended = !policy.json && terminal::is_attended();
         let redactor = attended
             .then(|| Secrets::discover(&workspace, &policy, env::vars_os()))
@@ -57,16 +67,6 @@ impl Console {
         let cancel = cancel_on_signals(!attended)?;
         let terminal = (!policy.json).then(|| Terminal::new(keyboard));
         Ok(Self { workspace, flags, policy, record: args.record, cancel, terminal })
-    }
-
-    /// Lays this command's flags over those of an earlier task, by default the latest.
-    pub fn inherit(&mut self, id: Option<&str>) -> Result<()> {
-        let mut flags = Driver::saved_flags(&self.workspace, id)?;
-        flags.merge(std::mem::take(&mut self.flags));
-        self.policy = coldframe_broker::policy::load(&self.workspace, &flags).map_err(usage)?.policy;
-        self.flags = flags;
-        self.terminal.take_if(|_| self.policy.json);
-        Ok(())
     }
 
     pub fn keyboard(&mut self) -> Option<&mut Keyboard> {
@@ -111,7 +111,7 @@ impl Console {
             }
             Err(error) if error.is::<UsageError>() => return Err(error),
             Err(error) => {
-                let result = TaskResult::of_fault(&error);
+                let result = result_of_fault(&error);
                 front.show(&Update::Result(result.clone()));
                 result
             }

@@ -3,14 +3,11 @@
 use std::path::PathBuf;
 
 use coldframe_broker::policy;
-use coldframe_broker::workspace::{Workspace, WorkspaceError};
 use coldframe_floor::address::{HostPattern, Publish, Service};
-use coldframe_floor::policy::{
-    Binding, Branch, CommandRule, Count, Cutoff, Layer, PathRule, Policy, Size, Span,
-};
+use coldframe_floor::policy::{Binding, Branch, CommandRule, Count, Cutoff, Layer, PathRule, Size, Span};
+use coldframe_hostfs::workspace::{Workspace, WorkspaceError};
 
-use crate::exit::usage;
-use crate::printable::printable;
+use coldframe_broker::usage::usage;
 
 #[derive(Debug, Clone, Default, clap::Args)]
 pub struct WorkspaceFlag {
@@ -36,15 +33,6 @@ impl WorkspaceFlag {
             Err(error) => Err(usage(error)),
         }
     }
-}
-
-/// Loads the policy and prints its notices on standard error. A broken file is a usage error.
-pub fn load_policy(workspace: &Workspace, flags: &Layer) -> anyhow::Result<Policy> {
-    let loaded = policy::load(workspace, flags).map_err(usage)?;
-    for notice in loaded.notices {
-        eprintln!("coldframe: {}", printable(&notice.to_string()));
-    }
-    Ok(loaded.policy)
 }
 
 #[derive(Debug, Clone, Default, clap::Args)]
@@ -207,6 +195,16 @@ pub struct TaskFlags {
     floor: FloorFlags,
     #[command(flatten)]
     routing: RoutingFlags,
+}
+
+// Where tasks run, and on what terms.
+#[derive(Debug, clap::Args)]
+#[group(skip)]
+pub struct TaskArgs {
+    #[command(flatten)]
+    pub workspace: WorkspaceFlag,
+    #[command(flatten)]
+    pub task: TaskFlags,
 }
 
 #[derive(Debug, Clone, Default, clap::Args)]

@@ -5,12 +5,13 @@ use std::ffi::OsStr;
 use std::io::{BufRead, Seek, Write};
 use std::os::unix::ffi::OsStrExt;
 use std::path::{Path, PathBuf};
-use std::process::{Command, Stdio};
+use std::process::Stdio;
 
-use anyhow::{Context, Result, ensure};
-use coldframe_broker::snapshot::Kind;
+use anyhow::{Context, Result};
+use coldframe_history::snapshot::Kind;
+use coldframe_hostfs::git;
 
-use crate::exit::usage;
+use coldframe_broker::usage::usage;
 
 /// Each changed path, with the kind and the id of the blob that it was.
 pub type Changes = BTreeMap<PathBuf, Option<(Kind, String)>>;
@@ -26,13 +27,7 @@ pub struct Git<'a>(pub &'a Path);
 
 impl Git<'_> {
     fn run(&self, arguments: &[impl AsRef<OsStr>], input: Stdio) -> Result<Vec<u8>> {
-        let mut command = Command::new("git");
-        command.args(["--no-optional-locks", "-c", "core.fsmonitor=false"]).args(arguments);
-        // Large files stay pointers, since fetching one would reach the network.
-        command.env("GIT_LFS_SKIP_SMUDGE", "1");
-        let output = command.current_dir(self.0).stdin(input).output().context("cannot run git")?;
-        ensure!(output.status.success(), "{}", String::from_utf8_lossy(&output.stderr).trim());
-        Ok(output.stdout)
+        Ok(git::output(git::command(self.0).args(arguments).stdin(input))?)
     }
 
     fn ask(&self, arguments: &[&str]) -> Result<String> {

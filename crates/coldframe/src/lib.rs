@@ -9,21 +9,25 @@
 pub mod cli;
 mod commands;
 mod console;
-mod driver;
 mod exit;
 mod flags;
-mod front;
 mod git;
 mod json;
 mod printable;
 mod terminal;
 
 pub use coldframe_broker::session::{End, Options, Ran, Session, Shell, View};
-pub use coldframe_broker::workspace::Workspace;
+pub use coldframe_driver::{Answer, Driver, FrontEnd, Gate, Pending, Setup, Step, TaskResult, Update};
 pub use coldframe_floor::policy::{Layer, Policy};
+pub use coldframe_floor::redact::Redacted;
 pub use coldframe_floor::refusal::{Refusal, Token};
-pub use coldframe_model::{Model, Script};
+pub use coldframe_hostfs::workspace::Workspace;
+pub use coldframe_model::{Model, Progress, Script};
 pub use coldframe_protocol::{Artifact, Confirmer, Draft, Input, Outcome, Wait};
 
-pub use self::driver::{Driver, Setup};
-pub use self::front::{Answer, FrontEnd, Gate, TaskResult, Update};
+/// What it takes to implement [`Model`], or to answer a [`Step`].
+pub mod call {
+    pub use coldframe_protocol::call::{
+        Failure, FailureKind, Message, Operation, Reply, Request, Size, ToolCall, ToolSpec, Turn, Usage,
+    };
+}

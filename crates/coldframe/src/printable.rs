@@ -1,5 +1,8 @@
 //! Makes untrusted text safe to show in a terminal.
 
+use std::fmt::Display;
+use std::io::{self, Write};
+
 /// Spells out every character that could move the cursor, restyle the screen, reorder a line or hide,
 /// so that what is shown is what the text holds.
 pub fn printable(text: &str) -> String {
@@ -14,6 +17,15 @@ pub fn printable(text: &str) -> String {
         }
     }
     shown
+}
+
+/// A line on standard error, which may be a pipe that has closed.
+pub fn say(text: &str) {
+    let _ = writeln!(io::stderr(), "{}", printable(text));
+}
+
+pub fn notice(text: impl Display) {
+    say(&format!("coldframe: {text}"));
 }
 
 /// Direction controls, zero-width spaces and the tag block, which can carry whole unseen sentences.

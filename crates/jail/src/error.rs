@@ -6,8 +6,7 @@ use std::path::PathBuf;
 
 use serde::{Deserialize, Serialize};
 
-use crate::Kernel;
-use crate::wire::path_bytes;
+use crate::{UPGRADE_KERNEL, paths};
 
 #[derive(Debug, Clone, thiserror::Error, Serialize, Deserialize)]
 #[error("{step}: {cause}")]
@@ -25,9 +24,9 @@ pub(crate) enum Step {
     #[error("cannot mount a private /proc")]
     Proc,
     #[error("cannot mount {}", .0.display())]
-    Mount(#[serde(with = "path_bytes")] PathBuf),
+    Mount(#[serde(with = "paths::one")] PathBuf),
     #[error("cannot make {}", .0.display())]
-    Folder(#[serde(with = "path_bytes")] PathBuf),
+    Folder(#[serde(with = "paths::one")] PathBuf),
     #[error("cannot apply Landlock")]
     Landlock,
     #[error("cannot install the seccomp filter")]
@@ -77,7 +76,7 @@ impl Error {
             _ if is_old && release.contains("microsoft") => {
                 "wsl.exe --update && wsl.exe --set-version \"$WSL_DISTRO_NAME\" 2"
             }
-            _ if is_old => Kernel::UPGRADE,
+            _ if is_old => UPGRADE_KERNEL,
             Step::Namespaces | Step::Privilege => {
                 let off = SWITCHES.iter().find(|(name, off, _)| setting(name).trim() == *off);
                 off.map_or(CONTAINER, |(.., fix)| fix)

@@ -8,22 +8,22 @@ use std::path::{Path, PathBuf};
 
 use crate::sys;
 
+/// The command that installs a newer kernel, on Ubuntu and on Fedora.
+pub const UPGRADE_KERNEL: &str = "sudo apt-get install --install-recommends \"linux-generic-hwe-$(lsb_release -rs)\" || sudo dnf upgrade kernel";
+
 #[derive(Debug, Clone, Copy)]
-pub struct Kernel {
+pub(crate) struct Kernel {
     /// Zero when Landlock is missing or switched off.
-    pub landlock_abi: i32,
+    pub(crate) landlock_abi: i32,
 }
 
 impl Kernel {
-    /// The command that installs a newer one, on Ubuntu and on Fedora.
-    pub const UPGRADE: &str = "sudo apt-get install --install-recommends \"linux-generic-hwe-$(lsb_release -rs)\" || sudo dnf upgrade kernel";
-
-    pub fn running() -> Self {
+    pub(crate) fn running() -> Self {
         Self { landlock_abi: sys::landlock_abi() }
     }
 
     /// Whether Landlock stops connections to the host's Unix sockets. Otherwise the jail hides them.
-    pub fn guards_unix_sockets(self) -> bool {
+    pub(crate) fn guards_unix_sockets(self) -> bool {
         self.landlock_abi >= 9
     }
 

@@ -1,35 +1,35 @@
-//! coldframe's kernel jail: namespaces, mounts, Landlock and seccomp.
+//! coldframe's kernel jail.
 //!
-//! [`Frame::raise`] forks an init process into new namespaces. Init builds the file tree that a [`Plan`]
-//! describes and then serves two channels: its first thread keeps the privilege to add mounts, and a second,
-//! fully confined, starts commands and opens files. In the caller, a thread tells a [`Watcher`] which writes
-//! the kernel refuses. This crate knows no policy, secret or refusal.
+//! The caller says what it wants in a [`Layout`] and [`Settings`], and gets a [`Sandbox`] that holds all of it, or an
+//! error. [`start`] chooses the back end. This crate knows no policy, secret or refusal.
 
 #[cfg(not(all(target_os = "linux", any(target_arch = "x86_64", target_arch = "aarch64"))))]
 compile_error!("FLOOR_UNAVAILABLE: the floor needs Linux on x86-64 or ARM64");
 
 mod attach;
-mod cgroup;
 mod error;
-mod frame;
-mod handle;
-mod init;
 mod kernel;
+mod layout;
+mod namespaces;
 mod observer;
-mod plan;
+mod paths;
 mod process;
-mod standby;
+mod sandbox;
 #[expect(unsafe_code, reason = "the one module that calls the kernel directly")]
 mod sys;
-#[cfg(test)]
-mod tests;
 mod wire;
 
 pub use error::Error;
-pub use frame::Frame;
-pub use handle::{Enforcement, Jail, Limiter};
-pub use kernel::Kernel;
+pub use kernel::UPGRADE_KERNEL;
+pub use layout::{Access, Bounds, Layout, Protection, Settings, Share};
+pub use namespaces::prefork;
+#[cfg(feature = "fuzz")]
+pub use observer::fuzz;
 pub use observer::{Execution, Tree, Watcher};
-pub use plan::{Bounds, Cover, Mount, Plan, Source, Terms};
 pub use process::Process;
-pub use standby::Standby;
+pub use sandbox::{BackEnd, Capabilities, Limiter, Sandbox, Starting};
+
+/// Returns at once, and builds the layout meanwhile. It is quickest from a process that has no other thread yet.
+pub fn start(layout: &Layout) -> Result<Box<dyn Starting>, Error> {
+    Ok(Box::new(namespaces::start(layout)?))
+}

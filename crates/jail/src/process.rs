@@ -14,31 +14,19 @@ use crate::wire::{Answer, Change, Channel, Confined};
 
 /// A channel that threads take turns on.
 #[derive(Debug)]
-pub(crate) struct Line {
+pub(crate) struct SharedChannel {
     pub(crate) channel: Channel,
     turn: Mutex<()>,
 }
 
-impl Line {
+impl SharedChannel {
     pub(crate) fn new(channel: Channel) -> Self {
         Self { channel, turn: Mutex::default() }
     }
 
     pub(crate) fn call(&self, request: &impl Serialize, descriptors: &[BorrowedFd]) -> io::Result<Answer> {
-        self.call_after(request, descriptors, || Ok(()))
-    }
-
-    /// `hear_earlier` takes whatever comes before the answer, which may be the reason why nothing could be sent.
-    pub(crate) fn call_after(
-        &self,
-        request: &impl Serialize,
-        descriptors: &[BorrowedFd],
-        hear_earlier: impl FnOnce() -> io::Result<()>,
-    ) -> io::Result<Answer> {
         let _turn = self.turn.lock().unwrap_or_else(PoisonError::into_inner);
-        let sent = self.channel.send(request, descriptors);
-        hear_earlier().and(sent)?;
-        self.channel.receive_answer()
+        self.channel.call(request, descriptors)
     }
 
     pub(crate) fn wait_for_hang_up(&self) {
@@ -47,11 +35,11 @@ impl Line {
     }
 }
 
-/// Spares a jail that is known to be empty the wait for init to say so.
+/// Counts commands, so that closing a jail that is known to be empty need not wait for init to say so.
 #[derive(Debug, Default)]
 pub(crate) struct Launches {
     requested: AtomicU32,
-    /// How many requests init had heard when it last found itself alone.
+    /// How many requests init had received when it last found itself alone.
     alone_after: AtomicU32,
 }
 
@@ -72,7 +60,7 @@ impl Launches {
 pub struct Process {
     pub(crate) command: u32,
     pub(crate) changes: Channel,
-    pub(crate) launcher: Arc<Line>,
+    pub(crate) launcher: Arc<SharedChannel>,
     pub(crate) launches: Arc<Launches>,
 }
 

@@ -40,7 +40,7 @@ pub(crate) fn fork_init(
             return Ok(pid);
         }
         let _ = catch_unwind(AssertUnwindSafe(|| {
-            forget_inherited(keep);
+            drop_inherited(keep);
             init(inside.is_some());
         }));
         exit(0)
@@ -84,7 +84,7 @@ fn clone_namespaced(sibling: bool, cgroup: Option<BorrowedFd>) -> io::Result<Opt
 }
 
 /// Blocks every signal, and drops the descriptors that a fork inherits.
-fn forget_inherited(mut keep: [RawFd; 2]) {
+fn drop_inherited(mut keep: [RawFd; 2]) {
     set_signal_mask(libc::sigfillset);
     // Commands go on ignoring what the caller ignores (`nohup`), but for these. Rust itself ignores the first.
     for signal in [libc::SIGPIPE, libc::SIGCHLD] {
@@ -225,7 +225,7 @@ pub(crate) fn change_mounts(mount: BorrowedFd, set: MountAttrFlags, clear: Mount
 }
 
 /// Brings up the loopback interface of the namespace that `socket` belongs to.
-pub(crate) fn raise_loopback(socket: BorrowedFd) -> io::Result<()> {
+pub(crate) fn bring_up_loopback(socket: BorrowedFd) -> io::Result<()> {
     // SAFETY: all zeroes is a valid `ifreq`, and this request only reads one.
     checked(unsafe {
         let mut request: libc::ifreq = mem::zeroed();
@@ -333,11 +333,4 @@ impl Drop for CaughtSignals {
             unsafe { libc::sigaction(*signal, previous, ptr::null_mut()) };
         }
     }
-}
-
-/// The program is linked with this as `pow`, its dependencies' only call into `libm.so`, which it then need not load.
-// SAFETY: no other symbol has this name.
-#[unsafe(no_mangle)]
-extern "C" fn coldframe_pow(base: f64, exponent: f64) -> f64 {
-    libm::pow(base, exponent)
 }

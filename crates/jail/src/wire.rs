@@ -16,14 +16,14 @@ use rustix::net::{
 use serde::de::DeserializeOwned;
 use serde::{Deserialize, Serialize};
 
-use crate::Cover;
+use crate::{Protection, paths};
 
 const MOST_DESCRIPTORS: usize = 5;
 
 /// For init's first thread, which keeps its capabilities.
 #[derive(Debug, Serialize, Deserialize)]
 pub(crate) enum Privileged {
-    Cover(Vec<Cover>),
+    Protect(Vec<Protection>),
     Socket { family: u16, kind: u32 },
 }
 
@@ -47,7 +47,7 @@ pub(crate) enum Confined {
         flags: u32,
         mode: u32,
     },
-    CreateFolders(#[serde(with = "path_bytes")] PathBuf),
+    CreateFolders(#[serde(with = "paths::one")] PathBuf),
     /// The answer is 1 when the jail has no process but init.
     IsIdle,
 }
@@ -109,8 +109,9 @@ impl Channel {
         Ok((postcard::from_bytes(&body).map_err(io::Error::other)?, descriptors))
     }
 
-    /// Waits for the other end's [`Self::answer`].
-    pub(crate) fn receive_answer(&self) -> io::Result<Answer> {
+    /// Sends a request, and waits for the other end's [`Self::answer`].
+    pub(crate) fn call(&self, request: &impl Serialize, descriptors: &[BorrowedFd]) -> io::Result<Answer> {
+        self.send(request, descriptors)?;
         let (result, mut descriptors) = self.receive::<Result<u32, i32>>()?;
         let number = result.map_err(io::Error::from_raw_os_error)?;
         Ok(Answer { number, descriptor: descriptors.pop() })
@@ -165,36 +166,5 @@ impl Answer {
 impl From<OwnedFd> for Answer {
     fn from(descriptor: OwnedFd) -> Self {
         Self { number: 0, descriptor: Some(descriptor) }
-    }
-}
-
-/// Serde's own form of a path must be UTF-8.
-pub(crate) mod path_bytes {
-    use std::ffi::OsString;
-    use std::path::{Path, PathBuf};
-
-    use serde::{Deserialize, Deserializer, Serialize, Serializer};
-
-    pub(crate) fn serialize<S: Serializer>(path: &Path, serializer: S) -> Result<S::Ok, S::Error> {
-        path.as_os_str().serialize(serializer)
-    }
-
-    pub(crate) fn deserialize<'de, D: Deserializer<'de>>(deserializer: D) -> Result<PathBuf, D::Error> {
-        OsString::deserialize(deserializer).map(PathBuf::from)
-    }
-}
-
-pub(crate) mod paths_bytes {
-    use std::ffi::OsString;
-    use std::path::PathBuf;
-
-    use serde::{Deserialize, Deserializer, Serializer};
-
-    pub(crate) fn serialize<S: Serializer>(paths: &[PathBuf], serializer: S) -> Result<S::Ok, S::Error> {
-        serializer.collect_seq(paths.iter().map(|path| path.as_os_str()))
-    }
-
-    pub(crate) fn deserialize<'de, D: Deserializer<'de>>(deserializer: D) -> Result<Vec<PathBuf>, D::Error> {
-        Ok(Vec::<OsString>::deserialize(deserializer)?.into_iter().map(PathBuf::from).collect())
     }
 }

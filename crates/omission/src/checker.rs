@@ -2,26 +2,20 @@
 
 use std::path::Path;
 
+use crate::Error;
 use crate::custom::{self, Custom, RuleFile};
 use crate::languages::Language;
 use crate::manifest::Manifest;
 use crate::novelty::{self, Diff, Version};
 use crate::report::{Finding, Notice, Report};
 use crate::rule::{RULES, Rule, RuleSet};
-use crate::scan::{self, Hit, Scanned};
+use crate::scan::{Hit, Scanned};
 use crate::source::{Lines, decode};
 use crate::suppression::excuses;
+use crate::walk;
 
 /// A larger file gets a notice, so a caller need read only one byte more than this.
 pub const MAX_FILE_BYTES: usize = 16 << 20;
-
-#[derive(Debug, thiserror::Error)]
-pub enum Error {
-    #[error("there is no rule `{name}`; did you mean `{nearest}`? The rules are {}", known.join(", "))]
-    UnknownRule { name: String, nearest: String, known: Vec<String> },
-    #[error("{file}: {cause}")]
-    RuleFile { file: String, cause: String },
-}
 
 pub struct Checker {
     rules: RuleSet,
@@ -124,8 +118,8 @@ impl Checker {
         if custom.is_empty() && !(language.may_match)(text, self.rules) {
             return Ok(Scanned::default());
         }
-        let tree = scan::parse(language, text)?;
-        let mut scanned = scan::walk(language, &tree, text, self.rules);
+        let tree = walk::parse(language, text)?;
+        let mut scanned = walk::walk(language, &tree, text, self.rules);
         if scanned.too_deep && !custom.is_empty() {
             // ast-grep's matchers recurse.
             scanned.notices.push("it is nested too deeply for the project's own rules".into());

@@ -10,7 +10,7 @@ use globset::{GlobBuilder, GlobSet, GlobSetBuilder};
 use serde_json::Value;
 use tree_sitter::Tree;
 
-use crate::checker::Error;
+use crate::Error;
 use crate::languages::Language;
 use crate::rule::RULES;
 use crate::scan::Hit;

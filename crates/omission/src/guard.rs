@@ -1,7 +1,6 @@
 //! `redundant-guard`: follows what each statement in a block establishes for the next.
 
 use crate::condition::{Condition, Fact};
-use crate::languages::Language;
 use crate::rule::Rule;
 use crate::scan::Scan;
 use crate::syntax::Node;
@@ -60,12 +59,15 @@ pub(crate) fn follow_assertion(text: &str, test: &Condition, enforced: bool, fac
     guaranteed
 }
 
-pub(crate) fn check_block<'t>(language: &Language, block: Node<'t>, scan: &mut Scan<'t>) {
-    let mut facts = on_entry(language, block, scan);
+/// A language's way to tell what a statement is.
+pub(crate) type ReadStep = for<'t> fn(Node<'t>) -> Option<Step<'t>>;
+
+pub(crate) fn check_block<'t>(step: ReadStep, block: Node<'t>, scan: &mut Scan<'t>) {
+    let mut facts = on_entry(step, block, scan);
     let mut statements = block.children().into_iter();
     while let Some(statement) = statements.next() {
         forget_distant(&mut facts);
-        match (language.step)(statement.bare()) {
+        match step(statement.bare()) {
             Some(Step::Assert { condition, enforced }) if let Some(test) = Condition::parse(&condition) => {
                 if follow_assertion(&condition, &test, enforced, &mut facts) {
                     let message = "the lines before this assertion already guarantee it; remove it";
@@ -97,10 +99,10 @@ pub(crate) fn check_block<'t>(language: &Language, block: Node<'t>, scan: &mut S
 }
 
 /// The body of an `if` starts with its condition known.
-fn on_entry(language: &Language, block: Node, scan: &Scan) -> Vec<Fact> {
+fn on_entry(step: ReadStep, block: Node, scan: &Scan) -> Vec<Fact> {
     // Go wraps a block's statements in one more node.
     let owner = scan.ancestors().nth(usize::from(block.kind() == "statement_list"));
-    match owner.filter(|owner| owner.kind().starts_with("if_")).and_then(language.step) {
+    match owner.filter(|owner| owner.kind().starts_with("if_")).and_then(step) {
         Some(Step::If { condition, body, .. }) if body.range().contains(&block.range().start) => {
             facts_of([condition.text()])
         }

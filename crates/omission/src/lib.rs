@@ -12,6 +12,7 @@
 mod checker;
 mod condition;
 mod custom;
+mod error;
 mod guard;
 mod handler;
 mod languages;
@@ -23,8 +24,10 @@ mod scan;
 mod source;
 mod suppression;
 mod syntax;
+mod walk;
 
-pub use checker::{Checker, Error, MAX_FILE_BYTES};
+pub use checker::{Checker, MAX_FILE_BYTES};
 pub use custom::RuleFile;
+pub use error::Error;
 pub use report::{Finding, Notice, Report};
 pub use rule::RULES;

@@ -29,5 +29,5 @@ pub use effect::{Closure, Effect, Notice, Outcome, Wait};
 pub use event::{
     Confirmer, Edition, Event, Excerpt, Handout, Input, Observation, Opening, Routing, Settings, Survey,
 };
-pub use record::{Record, Trace, Tracer};
+pub use record::{ClientStep, Record, ToolKind, Trace, Tracer};
 pub use task::{Leads, Rejected, Task};

@@ -5,7 +5,7 @@ use serde::{Deserialize, Serialize};
 
 use crate::artifact::digest;
 use crate::call::{Message, Operation, Request, ToolSpec};
-use crate::{Effect, Event, Opening};
+use crate::{Effect, Event, Observation, Opening};
 
 /// Events rebuild the task. Effects are recorded before they are carried out, so one with no event after it
 /// marks a crash, and a reader needs no state machine to see what was shown and how the task ended.
@@ -17,8 +17,28 @@ pub enum Record {
     /// Any effect but a call.
     Effect(Effect),
     Call(Trace),
-    /// A refusal of the state machine's own making, which no event holds.
+    /// A refusal that no event holds: the state machine's own, or one outside a wrapped client's tool calls.
     Refused(Refusal),
+    ClientStep(ClientStep),
+}
+
+/// One tool call of a wrapped client. What the client sent to its model is not coldframe's to record.
+#[derive(Debug, Clone, PartialEq, Serialize, Deserialize)]
+pub struct ClientStep {
+    /// The client's own name for the tool.
+    pub tool: String,
+    pub kind: ToolKind,
+    /// The command, or the path.
+    pub subject: String,
+    pub observation: Observation,
+}
+
+#[derive(Debug, Clone, Copy, PartialEq, Eq, Serialize, Deserialize)]
+#[serde(rename_all = "snake_case")]
+pub enum ToolKind {
+    Shell,
+    Write,
+    Other,
 }
 
 /// A whole model request, written as its difference from the call before it so that a journal grows linearly.

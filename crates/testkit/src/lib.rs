@@ -3,6 +3,7 @@
 //! Everything here panics on failure, with the cause, since its callers are tests and benchmarks.
 
 mod gguf;
+mod host;
 mod llama;
 mod mock;
 mod namespace;

@@ -5,7 +5,7 @@ use std::process::Command;
 use rustix::net::{AddressFamily, SendFlags, SocketType};
 
 use crate::Run;
-use crate::toolchain::is_root;
+use crate::host::is_root;
 
 const INSIDE: &str = "COLDFRAME_TESTKIT_INSIDE_NAMESPACE";
 

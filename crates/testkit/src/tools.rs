@@ -10,7 +10,7 @@ use std::path::{Path, PathBuf};
 use std::process::Command;
 
 use crate::Run;
-use crate::toolchain::{find, is_root};
+use crate::host::{find, is_root};
 
 fn cache() -> PathBuf {
     let uid = rustix::process::geteuid().as_raw();

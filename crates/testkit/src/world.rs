@@ -10,7 +10,8 @@ use std::process::Command;
 use tempfile::TempDir;
 
 use crate::Run;
-use crate::toolchain::{is_root, search_path};
+use crate::host::is_root;
+use crate::toolchain::search_path;
 
 /// `daemon`: it has a passwd entry, which ssh needs, and unlike `nobody` it differs from an unmapped id.
 const ORDINARY_ID: u32 = 1;

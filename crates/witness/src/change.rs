@@ -9,7 +9,7 @@ use std::os::unix::ffi::OsStrExt;
 use std::path::{Path, PathBuf};
 
 use coldframe_broker::session::Session;
-use coldframe_broker::snapshot::{self, Blob, Snapshots, TreeId};
+use coldframe_history::snapshot::{self, Blob, Snapshots, TreeId};
 use coldframe_protocol::evidence::Claim;
 use rustix::fs::{AtFlags, OFlags, openat, symlinkat, unlinkat};
 use rustix::io::Errno;
@@ -18,7 +18,7 @@ use similar::{ChangeTag, TextDiff};
 
 use crate::Error;
 use crate::code::Revision;
-use crate::oracle::{is_source, language};
+use crate::role::{is_source, language};
 
 #[derive(Debug, Clone, Copy, PartialEq, Eq, Hash, Serialize, Deserialize)]
 #[serde(rename_all = "snake_case")]

@@ -85,7 +85,7 @@ impl Context<'_> {
         };
         // A doctest goes with its function, and only the loss of its assertions is an edit.
         let is_doctest =
-            || self.changes.iter().any(|change| is_in(change) && crate::oracle::is_source(&change.path));
+            || self.changes.iter().any(|change| is_in(change) && crate::role::is_source(&change.path));
         self.edited.iter().any(may_hold) || (!is_skipped && is_doctest())
     }
 

@@ -4,7 +4,7 @@ use std::collections::BTreeSet;
 use std::path::{Path, PathBuf};
 use std::{env, fs};
 
-use coldframe_broker::snapshot::Version;
+use coldframe_history::snapshot::Version;
 
 use crate::oracle::makefile_rules;
 use crate::runner::gradle;

@@ -3,8 +3,8 @@
 use std::io;
 use std::path::PathBuf;
 
-use coldframe_broker::snapshot::{NotATreeId, SnapshotError};
 use coldframe_floor::refusal::Refusal;
+use coldframe_history::snapshot::{NotATreeId, SnapshotError};
 
 #[derive(Debug, thiserror::Error)]
 pub enum Error {

@@ -4,27 +4,24 @@
 //! quietly test the real workspace.
 
 use std::collections::HashMap;
-use std::hash::{DefaultHasher, Hash, Hasher};
 use std::path::{Path, PathBuf};
 use std::sync::atomic::AtomicBool;
-use std::sync::{Arc, Mutex, MutexGuard, PoisonError};
+use std::sync::{Arc, Mutex};
 use std::time::Duration;
 
 use coldframe_broker::session::{Options, Session, View};
-use coldframe_broker::snapshot::{Snapshots, TreeId};
-use coldframe_broker::workspace::Workspace;
 use coldframe_floor::policy::Policy;
+use coldframe_history::snapshot::{Snapshots, TreeId};
+use coldframe_hostfs::workspace::Workspace;
 use rustix::fs::{AtFlags, statat};
 
 use crate::change::{Edit, File};
 use crate::command::Command;
+use crate::memory::{check_timeout, key, lock};
 use crate::results::Results;
 use crate::run::{Job, read_bytes};
 use crate::runner::Selection;
 use crate::{Error, Memory};
-
-/// A project's whole check may take this many times as long as one command.
-const CHECK_PATIENCE: u32 = 6;
 
 pub(crate) struct Lab<'a> {
     pub workspace: &'a Workspace,
@@ -62,20 +59,6 @@ struct Copy {
 /// The policy of a jail in which nothing lasts. A published port belongs to the live jail.
 pub(crate) fn for_copy(policy: Policy) -> Policy {
     Policy { protect: Vec::new(), publish: Vec::new(), ..policy }
-}
-
-pub(crate) fn check_timeout(policy: &Policy) -> Duration {
-    policy.command_timeout.saturating_mul(CHECK_PATIENCE)
-}
-
-pub(crate) fn key(value: impl Hash) -> u64 {
-    let mut hasher = DefaultHasher::new();
-    value.hash(&mut hasher);
-    hasher.finish()
-}
-
-pub(crate) fn lock<T>(mutex: &Mutex<T>) -> MutexGuard<'_, T> {
-    mutex.lock().unwrap_or_else(PoisonError::into_inner)
 }
 
 impl Lab<'_> {

@@ -14,14 +14,17 @@ mod memory;
 mod oracle;
 mod receipt;
 mod repair;
+mod requests;
 mod results;
+mod role;
 mod run;
 mod runner;
 mod syntax;
-mod trial;
 mod verdict;
 mod witness;
 
+#[cfg(feature = "fuzz")]
+pub use self::oracle::fuzz;
 pub use detect::{detect_check, detect_check_in};
 pub use error::Error;
 pub use findings::checker;

@@ -2,26 +2,44 @@
 
 use std::collections::{BTreeMap, HashMap};
 use std::fs;
+use std::hash::{DefaultHasher, Hash, Hasher};
 use std::io::{self, Write};
 use std::path::Path;
 use std::sync::atomic::{AtomicBool, Ordering};
-use std::sync::{Arc, Mutex};
+use std::sync::{Arc, Mutex, MutexGuard, PoisonError};
 use std::thread::{self, JoinHandle};
 use std::time::{Duration, SystemTime};
 
 use coldframe_broker::session::Session;
-use coldframe_broker::snapshot::History;
-use coldframe_broker::tasks::TaskDir;
+use coldframe_floor::policy::Policy;
 use coldframe_floor::redact::Redactor;
+use coldframe_history::snapshot::History;
+use coldframe_history::tasks::TaskDir;
 use serde::Serialize;
 use serde::de::DeserializeOwned;
 
 use crate::Error;
 use crate::command::Command;
-use crate::lab::{check_timeout, key, lock};
 use crate::results::Results;
 use crate::run::Job;
 use crate::runner::Selection;
+
+/// A project's whole check may take this many times as long as one command.
+const CHECK_TIMEOUT_FACTOR: u32 = 6;
+
+pub(crate) fn check_timeout(policy: &Policy) -> Duration {
+    policy.command_timeout.saturating_mul(CHECK_TIMEOUT_FACTOR)
+}
+
+pub(crate) fn key(value: impl Hash) -> u64 {
+    let mut hasher = DefaultHasher::new();
+    value.hash(&mut hasher);
+    hasher.finish()
+}
+
+pub(crate) fn lock<T>(mutex: &Mutex<T>) -> MutexGuard<'_, T> {
+    mutex.lock().unwrap_or_else(PoisonError::into_inner)
+}
 
 /// Each command that holds a secret, by its redacted form. No receipt or journal has these.
 const TYPED: &str = "commands.json";

@@ -3,11 +3,11 @@
 use std::path::Path;
 
 use ast_grep_core::tree_sitter::LanguageExt;
-use coldframe_broker::snapshot::TreeId;
+use coldframe_history::snapshot::TreeId;
 use coldframe_omission::MAX_FILE_BYTES;
 
 use crate::change::File;
-use crate::{Error, Witness, oracle};
+use crate::{Error, Witness};
 
 impl Witness<'_> {
     /// Where `path` does not parse in `tree`. A file that did not parse at `start` may only be too new for the grammar.
@@ -27,7 +27,7 @@ impl Witness<'_> {
 }
 
 fn first_error(path: &Path, text: &str) -> Option<String> {
-    let tree = oracle::language(path)?.ast_grep(text);
+    let tree = crate::role::language(path)?.ast_grep(text);
     let node = tree.root().dfs().find(|node| node.is_error() || node.is_missing())?;
     let missing =
         if node.is_missing() { format!(", where `{}` is missing", node.kind()) } else { String::new() };

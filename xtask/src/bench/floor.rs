@@ -8,13 +8,13 @@ use std::time::Duration;
 
 use anyhow::{Result, ensure};
 use coldframe_broker::session::{End, Options, Session, Shell};
-use coldframe_broker::workspace::Workspace;
 use coldframe_floor::policy::Policy;
+use coldframe_hostfs::workspace::Workspace;
 use coldframe_testkit::{Run, World, tools};
 
 use super::{Bench, Row, medians};
 
-pub const TRUE: [&str; 3] = ["exec", "--", "true"];
+const TRUE: [&str; 3] = ["exec", "--", "true"];
 
 pub fn run(bench: &Bench) -> Result<Vec<Row>> {
     let small = repository(&bench.binary, 100);
@@ -31,7 +31,7 @@ pub fn run(bench: &Bench) -> Result<Vec<Row>> {
 }
 
 /// A git work tree with 50 files a folder and its objects loose, for a user who has three package caches and ssh keys.
-pub fn repository(binary: &Path, files: usize) -> World {
+fn repository(binary: &Path, files: usize) -> World {
     let world = World::new(binary);
     for folder in [".cache", ".cargo", ".npm", ".ssh"] {
         world.create_dir(world.home().join(folder));

@@ -1,7 +1,7 @@
 //! Benchmarks. Each runs beside its peer, since only ratios taken in one run carry over.
 
 mod check;
-pub mod floor;
+mod floor;
 mod network;
 mod redact;
 mod snapshot;

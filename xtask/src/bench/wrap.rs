@@ -7,7 +7,7 @@ use std::sync::Arc;
 use std::time::Duration;
 
 use anyhow::{Result, ensure};
-use coldframe_broker::gateway::{Gateway, Route};
+use coldframe_egress::gateway::{Gateway, Route};
 use coldframe_floor::redact::{Known, Redactor};
 use coldframe_testkit::{Answer, MockModel, World};
 use serde_json::json;

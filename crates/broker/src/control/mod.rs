@@ -13,13 +13,12 @@ use std::thread;
 use std::time::Duration;
 
 use coldframe_floor::refusal::Refusal;
-use coldframe_jail::Standby;
 use serde_json::{Value, json};
 
 pub use request::Request;
 
-use crate::policy::SharedPolicy;
-use crate::workspace::Workspace;
+use coldframe_floor::policy::SharedPolicy;
+use coldframe_hostfs::workspace::Workspace;
 
 /// Where the jail presents the socket.
 pub const SOCKET: &str = "/run/coldframe/control";
@@ -27,7 +26,7 @@ pub const SOCKET: &str = "/run/coldframe/control";
 const LONGEST_CALL: u64 = 16 << 20;
 const MOST_AT_ONCE: usize = 32;
 /// For a caller to send its line, or to take the answer. A handler may take as long as it needs.
-const PATIENCE: Duration = Duration::from_secs(60);
+const TIMEOUT: Duration = Duration::from_secs(60);
 
 type Handler = Arc<dyn Fn(Value) -> Value + Send + Sync>;
 type Handlers = RwLock<HashMap<String, Handler>>;
@@ -37,7 +36,6 @@ pub struct Control {
     listener: Arc<UnixListener>,
     handlers: Arc<Handlers>,
     requests: Arc<Mutex<Vec<Refusal>>>,
-    acceptor: Standby,
 }
 
 impl Control {
@@ -45,8 +43,8 @@ impl Control {
     pub fn start(listener: UnixListener, workspace: &Workspace, policy: SharedPolicy) -> io::Result<Self> {
         let (listener, handlers) = (Arc::new(listener), Arc::default());
         let (socket, table) = (listener.clone(), Arc::clone(&handlers));
-        let acceptor = Standby::until_readable(&listener, c"control", move || accept(&socket, &table))?;
-        let control = Self { listener, handlers, requests: Arc::default(), acceptor };
+        thread::Builder::new().name("control".into()).spawn(move || accept(&socket, &table))?;
+        let control = Self { listener, handlers, requests: Arc::default() };
         control.on(request::NAME, request::handler(workspace, policy, control.requests.clone()));
         Ok(control)
     }
@@ -63,7 +61,6 @@ impl Control {
 
 impl Drop for Control {
     fn drop(&mut self) {
-        self.acceptor.call_off();
         // This makes the blocked `accept` fail, which ends its thread.
         let _ = rustix::net::shutdown(&*self.listener, rustix::net::Shutdown::Both);
     }
@@ -85,8 +82,8 @@ fn accept(listener: &UnixListener, handlers: &Arc<Handlers>) {
 }
 
 fn answer(mut stream: &UnixStream, handlers: &Handlers) -> io::Result<()> {
-    stream.set_read_timeout(Some(PATIENCE))?;
-    stream.set_write_timeout(Some(PATIENCE))?;
+    stream.set_read_timeout(Some(TIMEOUT))?;
+    stream.set_write_timeout(Some(TIMEOUT))?;
     let reply = match read_line(stream) {
         Ok(mut call) => {
             let name = call["call"].as_str().unwrap_or_default();

@@ -10,8 +10,9 @@ use coldframe_floor::refusal::{Level, Next, Refusal, Token};
 use serde::{Deserialize, Serialize};
 use serde_json::Value;
 
-use crate::policy::{Entry, Grants, SharedPolicy};
-use crate::workspace::Workspace;
+use crate::policy::{Entry, Grants};
+use coldframe_floor::policy::SharedPolicy;
+use coldframe_hostfs::workspace::Workspace;
 
 pub(super) const NAME: &str = "request";
 

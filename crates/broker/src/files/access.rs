@@ -1,20 +1,19 @@
 //! Opening things as the jail sees them.
 
-use std::ffi::{OsStr, OsString};
 use std::fs::File;
-use std::io::{self, Read};
-use std::os::unix::ffi::OsStrExt;
+use std::io::Read;
 use std::path::{Path, PathBuf};
 
 use coldframe_floor::refusal::{Refusal, quote};
-use rustix::fs::{AtFlags, Dir, FileType, Mode, OFlags};
+use coldframe_hostfs::nofollow;
+use rustix::fs::{Mode, OFlags};
 
 use super::FileError;
 use crate::session::Session;
 
 const MAX_FILE: u64 = 32 << 20;
 /// git looks this far for a NUL to call a file binary.
-const SNIFF: usize = 8000;
+const BINARY_CHECK_BYTES: usize = 8000;
 
 pub(super) fn open(session: &Session, path: &Path, flags: OFlags) -> Result<File, FileError> {
     let mode = if flags.contains(OFlags::CREATE) { Mode::from_raw_mode(0o666) } else { Mode::empty() };
@@ -44,38 +43,20 @@ pub(super) fn content(path: &Path, file: &File) -> Result<Vec<u8>, FileError> {
 
 pub(super) fn text(path: &Path, file: &File) -> Result<Vec<u8>, FileError> {
     let bytes = content(path, file)?;
-    match memchr::memchr(0, &bytes[..bytes.len().min(SNIFF)]) {
+    match memchr::memchr(0, &bytes[..bytes.len().min(BINARY_CHECK_BYTES)]) {
         Some(_) => Err(FileError::Binary(path.into())),
         None => Ok(bytes),
     }
 }
 
-/// A folder's entries, by name.
-pub(super) fn entries(folder: &File) -> io::Result<Vec<(OsString, FileType)>> {
-    let mut all = Vec::new();
-    for entry in Dir::read_from(folder)? {
-        let entry = entry?;
-        let name = OsStr::from_bytes(entry.file_name().to_bytes());
-        let kind = match entry.file_type() {
-            FileType::Unknown => {
-                FileType::from_raw_mode(rustix::fs::statat(folder, name, AtFlags::SYMLINK_NOFOLLOW)?.st_mode)
-            }
-            known => known,
-        };
-        all.extend((name != "." && name != "..").then(|| (name.to_owned(), kind)));
-    }
-    all.sort_by(|a, b| a.0.cmp(&b.0));
-    Ok(all)
-}
-
 /// A model sees each byte of a name that is not UTF-8 as U+FFFD, and can only give that back. This finds
 /// the name that it means, where there is just one.
-pub(super) fn spelled_out(session: &Session, path: &Path) -> PathBuf {
+pub(super) fn with_real_names(session: &Session, path: &Path) -> PathBuf {
     let mut real = PathBuf::new();
     for name in path {
         let meant =
             name.to_str().filter(|name| name.contains(char::REPLACEMENT_CHARACTER)).and_then(|shown| {
-                let all = entries(&open(session, &real.join("."), OFlags::DIRECTORY).ok()?).ok()?;
+                let all = nofollow::entries(open(session, &real.join("."), OFlags::DIRECTORY).ok()?).ok()?;
                 let mut alike =
                     all.into_iter().map(|(name, _)| name).filter(|own| own.to_string_lossy() == shown);
                 alike.next().filter(|_| alike.next().is_none())

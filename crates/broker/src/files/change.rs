@@ -12,8 +12,8 @@ use super::document::Document;
 use super::nearest::nearest;
 use super::read::unnumbered;
 use super::{FileError, access};
-use crate::guard::beneath::{self, Slot};
 use crate::session::Session;
+use coldframe_hostfs::nofollow::{self, Slot};
 
 /// How many of an ambiguous edit's places are named.
 const MAX_NAMED: usize = 10;
@@ -186,7 +186,7 @@ impl<'a> Target<'a> {
                 let folder = access::open(self.session, folder, OFlags::DIRECTORY)?;
                 Slot::new(folder.into(), name).replace(content, found.mode()).map_err(io)
             }
-            _ => beneath::overwrite(file, content).map_err(io),
+            _ => nofollow::overwrite(file, content).map_err(io),
         }
     }
 }

@@ -8,7 +8,7 @@ use coldframe_floor::redact::{self, Redactor};
 use encoding_rs::WINDOWS_1252;
 
 use super::FileError;
-use crate::spliced::spliced;
+use coldframe_floor::spliced::spliced;
 
 pub(super) const BOM: &[u8] = b"\xef\xbb\xbf";
 

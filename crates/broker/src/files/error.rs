@@ -5,7 +5,7 @@ use std::path::{Path, PathBuf};
 
 use coldframe_floor::refusal::Refusal;
 
-use crate::secrets::SaveError;
+use coldframe_guard::secrets::SaveError;
 
 #[derive(Debug, thiserror::Error)]
 pub enum FileError {

@@ -5,6 +5,8 @@ mod access;
 mod change;
 mod document;
 mod error;
+#[cfg(feature = "fuzz")]
+pub mod fuzz;
 mod nearest;
 mod read;
 mod search;
@@ -77,7 +79,7 @@ fn call(
     path: &Path,
     tool: impl FnOnce(&Path) -> Result<String, FileError>,
 ) -> Result<Redacted, FileError> {
-    let outcome = session.around(|| tool(&access::spelled_out(session, path)));
+    let outcome = session.around(|| tool(&access::with_real_names(session, path)));
     let (text, mut refusals) = outcome.map_err(|cause| FileError::of(path, cause))?;
     if let Some(index) = refusals.iter().position(|refusal| refusal.token() == Token::ProtectedPath) {
         return Err(refusals.swap_remove(index).into());

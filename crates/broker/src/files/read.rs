@@ -4,6 +4,7 @@ use std::fmt::Write;
 use std::ops::RangeInclusive;
 use std::path::{Path, PathBuf};
 
+use coldframe_hostfs::nofollow;
 use rustix::fs::OFlags;
 
 use super::document::Document;
@@ -24,14 +25,14 @@ pub(super) fn read(
     limit: usize,
 ) -> Result<String, FileError> {
     let file = access::open(session, path, OFlags::RDONLY).map_err(|error| match error {
-        FileError::Missing(path) if let Some(nearest) = namesake(session, &path) => {
+        FileError::Missing(path) if let Some(nearest) = similar_name(session, &path) => {
             FileError::Misspelt { path, nearest }
         }
         other => other,
     })?;
     let bytes = match access::text(path, &file) {
         Err(FileError::Folder(_)) => {
-            let entries = access::entries(&file).map_err(|cause| FileError::of(path, cause))?;
+            let entries = nofollow::entries(&file).map_err(|cause| FileError::of(path, cause.into()))?;
             let names = entries
                 .iter()
                 .map(|(name, kind)| format!("{}{}\n", name.display(), if kind.is_dir() { "/" } else { "" }));
@@ -43,14 +44,14 @@ pub(super) fn read(
     excerpt(&Document::new(&bytes, &session.redactor()), lines.unwrap_or(1..=usize::MAX), numbering, limit)
 }
 
-/// The entry beside `path` whose name is within a slip or two of its own.
-fn namesake(session: &Session, path: &Path) -> Option<PathBuf> {
+/// The entry beside `path` whose name is within two edits of its own.
+fn similar_name(session: &Session, path: &Path) -> Option<PathBuf> {
     let folder = access::open(session, &Path::new(".").join(path.parent()?), OFlags::RDONLY).ok()?;
     let wanted = path.file_name()?.to_string_lossy();
-    let names = access::entries(&folder).ok()?.into_iter().map(|(name, _)| name);
-    let (slips, name) =
+    let names = nofollow::entries(&folder).ok()?.into_iter().map(|(name, _)| name);
+    let (distance, name) =
         names.map(|name| (strsim::levenshtein(&name.to_string_lossy(), &wanted), name)).min()?;
-    (1..=2).contains(&slips).then(|| path.with_file_name(name))
+    (1..=2).contains(&distance).then(|| path.with_file_name(name))
 }
 
 /// `text` without the numbers that `read` puts before lines, if every line has one.

@@ -5,10 +5,11 @@ use std::path::{Path, PathBuf};
 use std::time::{Duration, Instant};
 
 use coldframe_floor::redact::Redactor;
+use coldframe_hostfs::nofollow;
 use ignore::gitignore::{Gitignore, GitignoreBuilder};
 use regex_automata::meta::Regex;
 use regex_automata::util::syntax;
-use rustix::fs::{Mode, OFlags};
+use rustix::fs::OFlags;
 
 use super::document::{BOM, Document};
 use super::{FileError, access};
@@ -78,7 +79,7 @@ pub(super) fn search(
 
 impl Search<'_> {
     fn folder(&mut self, path: &Path, folder: &File) -> Result<(), Stopped> {
-        let entries = access::entries(folder).unwrap_or_default();
+        let entries = nofollow::entries(folder).unwrap_or_default();
         let has_rules = entries.iter().any(|(name, _)| name == ".gitignore" || name == ".git");
         self.ignores.push(if has_rules { self.rules_in(path) } else { Gitignore::empty() });
         for (name, kind) in entries {
@@ -88,9 +89,8 @@ impl Search<'_> {
             } else if name == ".git" || self.is_ignored(&inner, kind.is_dir()) {
                 continue;
             } else if kind.is_file() {
-                let flags = OFlags::NOFOLLOW | OFlags::NONBLOCK | OFlags::NOCTTY | OFlags::CLOEXEC;
-                if let Ok(file) = rustix::fs::openat(folder, &name, flags, Mode::empty()) {
-                    self.file(&inner, &file.into())?;
+                if let Ok(Some((file, _))) = nofollow::open_file(folder, &name) {
+                    self.file(&inner, &file)?;
                 }
             } else if kind.is_dir()
                 && let Ok(below) = access::open(self.session, &inner, OFlags::DIRECTORY | OFlags::NOFOLLOW)

@@ -11,7 +11,7 @@ use jiff::Timestamp;
 use serde::{Deserialize, Serialize};
 
 use super::LoadError;
-use crate::workspace::Workspace;
+use coldframe_hostfs::workspace::Workspace;
 
 const VERSION: u32 = 1;
 const FILE: &str = "grants.jsonl";

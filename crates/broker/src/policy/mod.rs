@@ -7,10 +7,10 @@ mod organisation;
 
 use std::io::{self, Read};
 use std::path::{Component, Path, PathBuf};
-use std::sync::{Arc, PoisonError, RwLock};
+use std::sync::PoisonError;
 
 use coldframe_floor::policy::{
-    FileError, Grant, LARGEST_FILE, Layer, Levels, Notice, Policy, Project, normalise,
+    FileError, Grant, LARGEST_FILE, Layer, Levels, Notice, Policy, Project, SharedPolicy, normalise,
 };
 use coldframe_floor::refusal::{Level, Next, Refusal, Token, quote};
 use rustix::fs::{Mode, OFlags};
@@ -21,10 +21,9 @@ pub use grants::{Entry, Grants};
 pub use hosts::lock_file_hosts;
 pub use organisation::{KEY_FILE, MANIFEST_FILE};
 
-use crate::workspace::Workspace;
+use crate::usage::usage;
 
-/// The policy of a running task, which the agent may tighten and the operator widen.
-pub type SharedPolicy = Arc<RwLock<Policy>>;
+use coldframe_hostfs::workspace::Workspace;
 
 pub const CONFIG_FILE: &str = "config.toml";
 pub const PROJECT_FILE: &str = "coldframe.toml";
@@ -32,8 +31,15 @@ pub const PROJECT_FILE: &str = "coldframe.toml";
 #[derive(Debug)]
 pub struct Loaded {
     pub policy: Policy,
-    /// For the operator, on standard error.
     pub notices: Vec<Notice>,
+}
+
+impl Loaded {
+    /// The policy, once `tell` has been given each notice for the operator.
+    pub fn reporting(self, tell: impl FnMut(String)) -> Policy {
+        self.notices.iter().map(Notice::to_string).for_each(tell);
+        self.policy
+    }
 }
 
 /// Each of these stops the run: a policy that cannot be read cannot be held.
@@ -62,8 +68,9 @@ impl LoadError {
     }
 }
 
-pub fn load(workspace: &Workspace, flags: &Layer) -> Result<Loaded, LoadError> {
-    resolve(workspace, flags, || read_project(workspace))
+/// The one way to a policy. A file that cannot be read is a usage error.
+pub fn load(workspace: &Workspace, flags: &Layer) -> anyhow::Result<Loaded> {
+    resolve(workspace, flags, || read_project(workspace)).map_err(usage)
 }
 
 /// Like [`load`], with another version of the project's file in place of the one on the disk.
@@ -71,8 +78,9 @@ pub fn load_with_project(
     workspace: &Workspace,
     flags: &Layer,
     file: Option<&[u8]>,
-) -> Result<Loaded, LoadError> {
+) -> anyhow::Result<Loaded> {
     resolve(workspace, flags, || file.map(|bytes| project_layer(workspace, &decode(bytes))).transpose())
+        .map_err(usage)
 }
 
 fn resolve(

@@ -6,7 +6,7 @@ use coldframe_floor::policy::{Manifest, Notice, PublicKey, Standing};
 use jiff::Timestamp;
 
 use super::{LoadError, read_text, replace_file};
-use crate::workspace::Workspace;
+use coldframe_hostfs::workspace::Workspace;
 
 pub const KEY_FILE: &str = "organisation.pub";
 pub const MANIFEST_FILE: &str = "organisation.toml";

@@ -4,12 +4,12 @@ use std::ffi::OsString;
 use std::fs;
 use std::path::{Path, PathBuf};
 
-use coldframe_jail::Mount;
+use coldframe_jail::Share;
 
 use super::Options;
+use super::copies::{self, Copies};
 use super::environment::Environment;
-use super::store::{self, Store};
-use crate::workspace::Workspace;
+use coldframe_hostfs::workspace::Workspace;
 
 /// Each cache's variable, and its usual place in the home folder. The first holds pip's, uv's, Go's build cache
 /// and most others.
@@ -20,7 +20,7 @@ const CACHES: [(&str, Option<&str>); 15] = [
     ("GOPATH", Some("go")),
     ("GRADLE_USER_HOME", Some(".gradle")),
     ("MAVEN_USER_HOME", Some(".m2")),
-    ("npm_config_store_dir", Some(".local/share/pnpm/store")),
+    ("npm_config_store_dir", Some(".local/share/pnpm/copies")),
     ("YARN_GLOBAL_FOLDER", Some(".yarn/berry")),
     ("BUN_INSTALL_CACHE_DIR", Some(".bun/install/cache")),
     ("NUGET_PACKAGES", Some(".nuget/packages")),
@@ -33,7 +33,7 @@ const CACHES: [(&str, Option<&str>); 15] = [
 
 pub(super) struct Caches {
     /// Each costs start-up time, so only a cache that exists gets one.
-    pub(super) mounts: Vec<Mount>,
+    pub(super) shares: Vec<Share>,
     /// These point the tools whose caches the host lacks at folders in the general one.
     pub(super) variables: Vec<(OsString, OsString)>,
 }
@@ -49,7 +49,7 @@ pub fn cache_changes(workspace: &Workspace, options: &Options) -> Vec<CacheChang
     let environment = Environment::new(&options.host_variables());
     let changed = |(variable, usual): (&str, _)| {
         let cache = place(workspace, &environment, variable, usual)?.canonicalize().ok()?;
-        let changes = store::changes_to(workspace, &variable.to_lowercase(), &cache);
+        let changes = copies::changes_to(workspace, &variable.to_lowercase(), &cache);
         changes.is_dir().then_some(CacheChanges { cache, changes })
     };
     CACHES.into_iter().filter_map(changed).collect()
@@ -64,15 +64,15 @@ fn place(
     environment.get(variable).map(PathBuf::from).or_else(|| Some(workspace.home().join(usual?)))
 }
 
-pub(super) fn find(workspace: &Workspace, store: &Store, environment: &Environment) -> Caches {
-    let (mut mounts, mut variables) = (Vec::<Mount>::new(), Vec::new());
+pub(super) fn find(workspace: &Workspace, copies: &Copies, environment: &Environment) -> Caches {
+    let (mut shares, mut variables) = (Vec::<Share>::new(), Vec::new());
     let mut general: Option<PathBuf> = None;
     for (variable, usual) in CACHES {
         let Some(path) = place(workspace, environment, variable, usual) else { continue };
         let is_served = |path: &Path| {
             path.is_relative()
                 || path.starts_with(workspace.root())
-                || mounts.iter().any(|mount| path.starts_with(&mount.target))
+                || shares.iter().any(|share| path.starts_with(&share.path))
         };
         if is_served(&path) {
             continue;
@@ -86,9 +86,9 @@ pub(super) fn find(workspace: &Workspace, store: &Store, environment: &Environme
             (Some(real), _) if is_served(&real) => {}
             (Some(real), _) => {
                 general = general.or_else(|| (variable == CACHES[0].0).then(|| real.clone()));
-                mounts.push(Mount {
-                    source: store.cache(&variable.to_lowercase(), &real, workspace.home()),
-                    target: real,
+                shares.push(Share {
+                    access: copies.cache(&variable.to_lowercase(), &real, workspace.home()),
+                    path: real,
                     optional: true,
                 });
             }
@@ -98,5 +98,5 @@ pub(super) fn find(workspace: &Workspace, store: &Store, environment: &Environme
             (None, None) => {}
         }
     }
-    Caches { mounts, variables }
+    Caches { shares, variables }
 }

@@ -20,7 +20,7 @@ use super::output::{Log, Output};
 use super::{Session, layout};
 
 /// How soon a command notices that it was cancelled.
-const GLANCE: Duration = Duration::from_millis(25);
+const CANCEL_POLL_INTERVAL: Duration = Duration::from_millis(25);
 /// The kernel takes no longer argument, so a longer command goes through a file.
 const LONGEST_ARGUMENT: usize = (128 << 10) - 1;
 
@@ -95,13 +95,13 @@ impl Session {
     fn start_shell(&self, command: &str, number: u64, output: BorrowedFd) -> io::Result<Process> {
         // No argument can hold a NUL either. In a file, the shell deals with it.
         let arguments: Vec<OsString> = if command.len() > LONGEST_ARGUMENT || command.contains('\0') {
-            let script = Path::new(layout::SHELF).join(format!("commands/{number}"));
-            layout::shelve(&self.jail, &script, command.as_bytes())?;
+            let script = Path::new(layout::RUNTIME_DIR).join(format!("commands/{number}"));
+            layout::put_runtime_file(&*self.jail, &script, command.as_bytes())?;
             vec![script.into()]
         } else {
             vec!["-c".into(), "--".into(), command.into()]
         };
-        let nothing = self.jail.null()?;
+        let nothing = self.jail.tree().null()?;
         let start = |shell: &str| {
             self.jail.spawn(&[&[shell.into()], &arguments[..]].concat(), [nothing.as_fd(), output, output])
         };
@@ -111,32 +111,27 @@ impl Session {
     }
 
     /// Runs a program on this process's standard streams and terminal, as a session's main work. The guard
-    /// takes back its unsafe changes when the session closes, which spares two passes over the tree.
+    /// takes back its unsafe changes when the session closes, which saves two passes over the tree.
     pub fn attach(&self, argv: &[OsString]) -> io::Result<ExitStatus> {
-        let run = || {
-            self.admit(argv)?;
-            if !self.covers.take_head_start() {
-                self.covers.before_work(&self.jail)?;
-            }
-            let status = self.jail.attach(argv);
-            self.covers.save_masks(&self.jail);
-            status
-        };
-        run().map_err(|error| self.floor().err().map_or(error, io::Error::other))
+        self.check_command_rules(argv)?;
+        self.protections.before_work(&*self.jail)?;
+        let status = self.jail.attach(argv);
+        self.protections.save_masks(&*self.jail);
+        status
     }
 
     /// Starts a program with pipes for its streams. Start it and wait for it within [`Self::around`].
     pub fn spawn(&self, argv: &[OsString]) -> io::Result<Piped> {
-        self.admit(argv)?;
+        self.check_command_rules(argv)?;
         let ((input, stdin), (stdout, output), (stderr, errors)) = (io::pipe()?, io::pipe()?, io::pipe()?);
         let process = self.jail.spawn(argv, [input.as_fd(), output.as_fd(), errors.as_fd()])?;
         Ok(Piped { process, stdin, stdout, stderr })
     }
 
     /// The jail screens only the programs that a command starts, so the first is screened here.
-    fn admit(&self, argv: &[OsString]) -> io::Result<()> {
-        let decision = self.watcher.decide(argv, &self.directory, || self.jail.tree());
-        decision.map(drop).map_err(|refusal| {
+    fn check_command_rules(&self, argv: &[OsString]) -> io::Result<()> {
+        let decision = self.watcher.decide(argv, &self.directory, self.jail.tree());
+        decision.map_err(|refusal| {
             self.watcher.report(refusal);
             Errno::PERM.into()
         })
@@ -155,8 +150,8 @@ fn follow(
     let end = loop {
         let left = timeout.saturating_sub(started.elapsed());
         let mut ready = [PollFd::new(process, PollFlags::IN), PollFd::new(pipe, PollFlags::IN)];
-        let patience = Timespec::try_from(left.min(GLANCE)).map_err(io::Error::other)?;
-        rustix::io::retry_on_intr(|| poll(&mut ready[..1 + usize::from(is_open)], Some(&patience)))?;
+        let timeout = Timespec::try_from(left.min(CANCEL_POLL_INTERVAL)).map_err(io::Error::other)?;
+        rustix::io::retry_on_intr(|| poll(&mut ready[..1 + usize::from(is_open)], Some(&timeout)))?;
         let [has_ended, has_output] = ready.map(|descriptor| !descriptor.revents().is_empty());
         if has_ended {
             break process.wait()?.into();

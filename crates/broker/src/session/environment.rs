@@ -6,9 +6,9 @@ use std::ffi::{OsStr, OsString};
 use std::path::{Path, PathBuf};
 
 use super::View;
-use super::layout::{PROGRAMS, RUNTIME};
-use crate::relay;
-use crate::secrets::Secrets;
+use super::layout::{PROGRAMS, USER_RUNTIME_DIR};
+use coldframe_egress::relay;
+use coldframe_guard::secrets::Secrets;
 
 const USUAL_PATH: &str = "/usr/local/bin:/usr/bin:/bin";
 
@@ -30,7 +30,7 @@ impl Environment {
         environment.set("PATH", search_path(environment.get("PATH").unwrap_or(USUAL_PATH.as_ref())));
         environment.set("PWD", directory);
         environment.set("TMPDIR", "/tmp");
-        for (name, folder) in [("TMP", "/tmp"), ("TEMP", "/tmp"), ("XDG_RUNTIME_DIR", RUNTIME)] {
+        for (name, folder) in [("TMP", "/tmp"), ("TEMP", "/tmp"), ("XDG_RUNTIME_DIR", USER_RUNTIME_DIR)] {
             environment.0.entry(name.into()).and_modify(|value| *value = folder.into());
         }
         // Or the first `npm test` asks its registry for a newer npm, and the agent is shown a refusal.

@@ -8,65 +8,74 @@ use std::os::unix::net::UnixListener;
 use std::path::{Path, PathBuf};
 
 use coldframe_floor::policy::Policy;
-use coldframe_jail::{Bounds, Jail, Mount, Plan, Source};
+use coldframe_jail::{Access, Bounds, Layout, Sandbox, Share};
 
+use super::copies::Copies;
 use super::environment::Environment;
-use super::store::Store;
-use super::{Options, PrivateFolder, View, frozen};
-use crate::secrets::Secrets;
-use crate::snapshot::Snapshots;
-use crate::workspace::Workspace;
-use crate::{control, relay};
+use super::{Fill, Options, PrivateFolder, View};
+use crate::control;
+use coldframe_egress::relay;
+use coldframe_guard::secrets::Secrets;
+use coldframe_hostfs::workspace::Workspace;
 
 /// coldframe's own files. Commands can only read them.
-pub(super) const SHELF: &str = "/run/coldframe";
+pub(super) const RUNTIME_DIR: &str = "/run/coldframe";
 pub(super) const PROGRAMS: &str = "/run/coldframe/bin";
-pub(super) const RUNTIME: &str = "/run/user";
+pub(super) const USER_RUNTIME_DIR: &str = "/run/user";
 /// NixOS and Guix keep every program behind this link.
 const SYSTEM: &str = "/run/current-system";
 
-pub(super) fn plan(
+pub(super) fn build(
     workspace: &Workspace,
     policy: &Policy,
     options: &Options,
     host: &Environment,
-    store: &Store,
-    caches: Vec<Mount>,
-    frozen: Option<&Snapshots>,
-) -> io::Result<Plan> {
-    let mut mounts = caches;
-    if let Some(snapshots) = frozen {
-        mounts.extend(frozen::mounts(workspace, store, snapshots)?);
-    }
-    mounts.extend(trees(workspace).enumerate().skip(frozen.iter().len()).map(|(index, tree)| {
-        let source = match options.view {
-            View::Live => Source::Writable(tree.into()),
-            View::ReadOnly => Source::ReadOnly(tree.into()),
-            View::Scratch => store.overlay(&format!("tree-{index}"), tree),
+    copies: &Copies,
+    caches: Vec<Share>,
+    fill: Option<Fill>,
+) -> io::Result<Layout> {
+    let mut shares = caches;
+    let is_copied = fill.is_some();
+    if let Some(fill) = fill {
+        let (root, copy) = (workspace.root(), copies.throwaway_folder("frozen")?);
+        shares.push(Share::required(root, Access::Write(copy.clone())));
+        // As parts of a copy of the whole workspace, these are reached without following a symlink.
+        let left_out = |path| Share {
+            path: root.join(path),
+            access: copies.copy_on_write("live", root),
+            optional: true,
         };
-        Mount::required(tree, source)
+        shares.extend(fill(&copy)?.into_iter().map(left_out));
+    }
+    shares.extend(trees(workspace).enumerate().skip(is_copied.into()).map(|(index, tree)| {
+        let access = match options.view {
+            View::Live => Access::Write(tree.into()),
+            View::ReadOnly => Access::Read(tree.into()),
+            View::Scratch => copies.copy_on_write(&format!("tree-{index}"), tree),
+        };
+        Share::required(tree, access)
     }));
     for PrivateFolder { at, kept_in } in &options.private_folders {
         DirBuilder::new().recursive(true).mode(0o700).create(kept_in)?;
-        mounts.push(Mount::required(at, Source::Writable(kept_in.canonicalize()?)));
+        shares.push(Share::required(at, Access::Write(kept_in.canonicalize()?)));
     }
     let files = relay::files().into_iter().filter(|(path, _)| path.symlink_metadata().is_ok());
-    mounts.extend(files.map(|(path, text)| Mount::required(path, Source::File(text.into()))));
+    shares.extend(files.map(|(path, text)| Share::required(path, Access::Content(text.into()))));
     let carried = [
         (Path::new(PROGRAMS).join("coldframe"), own_program(host)),
         (SYSTEM.into(), fs::canonicalize(SYSTEM).ok()),
     ];
-    mounts.extend(
+    shares.extend(
         carried
             .into_iter()
-            .filter_map(|(target, source)| Some(Mount::required(target, Source::ReadOnly(source?)))),
+            .filter_map(|(target, source)| Some(Share::required(target, Access::Read(source?)))),
     );
     let bounds = Bounds {
         processes: policy.max_processes,
         memory_bytes: policy.max_memory,
         scratch_bytes: policy.max_scratch,
     };
-    Ok(Plan { shelf: SHELF.into(), mounts, bounds })
+    Ok(Layout { runtime_dir: RUNTIME_DIR.into(), shares, bounds })
 }
 
 /// The work tree, and the outermost of its git folders if that lies elsewhere.
@@ -87,34 +96,37 @@ fn own_program(environment: &Environment) -> Option<PathBuf> {
     candidates.find(is_coldframe)?.canonicalize().ok()
 }
 
-/// Fills the shelf. Returns the control socket.
-pub(super) fn furnish(jail: &Jail, secrets: &Secrets) -> io::Result<UnixListener> {
+/// Fills [`RUNTIME_DIR`]. Returns the control socket.
+pub(super) fn fill_runtime_dir(jail: &dyn Sandbox, secrets: &Secrets) -> io::Result<UnixListener> {
     for (link, target) in relay::links() {
-        symlink(target, on_shelf(jail, link)?)?;
+        symlink(target, host_path(jail, link)?)?;
     }
     for file in secrets.files() {
-        shelve(jail, &file.path, &file.content)?;
+        put_runtime_file(jail, &file.path, &file.content)?;
     }
-    UnixListener::bind(on_shelf(jail, control::SOCKET.as_ref())?)
+    UnixListener::bind(host_path(jail, control::SOCKET.as_ref())?)
 }
 
 /// The folders that variables name in the jail's own `/run` and `/tmp`.
-pub(super) fn named_folders(workspace: &Workspace, secrets: &Secrets) -> Vec<PathBuf> {
-    let runtime =
-        secrets.environment().iter().any(|(name, _)| name == "XDG_RUNTIME_DIR").then_some(RUNTIME.as_ref());
+pub(super) fn folders_to_create(workspace: &Workspace, secrets: &Secrets) -> Vec<PathBuf> {
+    let runtime = secrets
+        .environment()
+        .iter()
+        .any(|(name, _)| name == "XDG_RUNTIME_DIR")
+        .then_some(USER_RUNTIME_DIR.as_ref());
     let home = Some(workspace.home()).filter(|home| home.starts_with("/tmp"));
     runtime.into_iter().chain(home).map(Into::into).collect()
 }
 
-/// Puts a file at `path`, which is under [`SHELF`], in one step.
-pub(super) fn shelve(jail: &Jail, path: &Path, content: &[u8]) -> io::Result<()> {
-    let path = on_shelf(jail, path)?;
+/// Puts a file at `path`, which is under [`RUNTIME_DIR`], in one step.
+pub(super) fn put_runtime_file(jail: &dyn Sandbox, path: &Path, content: &[u8]) -> io::Result<()> {
+    let path = host_path(jail, path)?;
     path.parent().map_or(Ok(()), fs::create_dir_all)?;
     let draft = path.with_added_extension("new");
     File::options().write(true).create(true).truncate(true).mode(0o600).open(&draft)?.write_all(content)?;
     fs::rename(draft, path)
 }
 
-fn on_shelf(jail: &Jail, path: &Path) -> io::Result<PathBuf> {
-    Ok(jail.shelf().join(path.strip_prefix(SHELF).map_err(io::Error::other)?))
+fn host_path(jail: &dyn Sandbox, path: &Path) -> io::Result<PathBuf> {
+    Ok(jail.runtime_dir().join(path.strip_prefix(RUNTIME_DIR).map_err(io::Error::other)?))
 }

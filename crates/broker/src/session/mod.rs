@@ -2,13 +2,12 @@
 
 mod caches;
 mod command;
-mod covers;
+mod copies;
 mod environment;
-mod frozen;
 mod layout;
 mod network;
 mod output;
-mod store;
+mod protections;
 #[cfg(test)]
 mod tests;
 mod watcher;
@@ -25,25 +24,24 @@ use std::sync::{Arc, PoisonError, RwLock};
 use coldframe_floor::policy::{Policy, Restrictions};
 use coldframe_floor::redact::Redactor;
 use coldframe_floor::refusal::Refusal;
-pub use coldframe_jail::{Enforcement, Kernel, Limiter, Process};
-use coldframe_jail::{Frame, Jail, Standby, Terms};
+pub use coldframe_jail::{Capabilities, Limiter, Process, UPGRADE_KERNEL, prefork};
+use coldframe_jail::{Sandbox, Settings};
 use rustix::fs::{Mode, OFlags};
 use rustix::io::Errno;
 
 pub use self::caches::{CacheChanges, cache_changes};
 pub use self::command::{End, Piped, Ran, Shell};
-use self::covers::Covers;
+use self::copies::Copies;
 use self::environment::Environment;
-pub use self::frozen::start_frozen;
-use self::store::Store;
+use self::protections::Protections;
 use self::watcher::Watcher;
 use crate::control::Control;
-use crate::guard::Guard;
-use crate::policy::{SharedPolicy, refresh_hosts};
-use crate::relay::{AskHost, Relay};
-use crate::secrets::Secrets;
-use crate::snapshot::Snapshots;
-use crate::workspace::Workspace;
+use crate::policy::refresh_hosts;
+use coldframe_egress::relay::{AskHost, Relay};
+use coldframe_floor::policy::SharedPolicy;
+use coldframe_guard::protected::Guard;
+use coldframe_guard::secrets::Secrets;
+use coldframe_hostfs::workspace::Workspace;
 
 const OTHER_STATE_FOLDER: &str = "export XDG_STATE_HOME=\"$(mktemp -d -p /var/tmp)\"";
 
@@ -85,6 +83,20 @@ impl Options {
     }
 }
 
+/// Fills an empty folder with the project's files. Returns the folders that it left empty, which commands then get as
+/// in [`View::Scratch`].
+pub type Fill<'a> = &'a dyn Fn(&Path) -> io::Result<Vec<PathBuf>>;
+
+/// A jail on a real copy of the workspace. [`View::Scratch`] would show each later edit of the original.
+pub fn start_on_copy(
+    workspace: &Workspace,
+    policy: Policy,
+    options: Options,
+    fill: Fill,
+) -> Result<Session, Refusal> {
+    Session::start_with(workspace, policy, Options { view: View::Scratch, ..options }, Some(fill))
+}
+
 /// Dropping a session closes it, but only [`Session::close`] reports what that found.
 pub struct Session {
     directory: PathBuf,
@@ -92,91 +104,67 @@ pub struct Session {
     policy: SharedPolicy,
     secrets: Arc<Secrets>,
     guard: Option<Arc<Guard>>,
-    jail: Arc<Jail>,
-    covers: Arc<Covers>,
+    jail: Arc<dyn Sandbox>,
+    protections: Arc<Protections>,
     watcher: Arc<Watcher>,
     relay: Arc<Relay>,
     control: Control,
-    _keeper: Standby,
-    is_shut: bool,
+    is_closed: bool,
     /// Last, so that it is let go of only when nothing runs any more.
-    _store: Store,
+    _copies: Copies,
 }
 
 impl Session {
-    /// Has another core make the next session's namespaces, while this one reads its settings.
-    #[doc(hidden)]
-    pub fn begin_ahead() {
-        Frame::begin_ahead();
-    }
-
     pub fn start(workspace: &Workspace, policy: Policy, options: Options) -> Result<Self, Refusal> {
-        let session = Self::begin(workspace, policy, options, None)?;
-        session.floor().map(|_| session)
+        Self::start_with(workspace, policy, options, None)
     }
 
-    /// For a process that does nothing but [`Self::attach`] at once, and close. The command is on its way to the jail
-    /// before the floor is whole, so the refusal of a floor that fails may come from `attach`.
-    #[doc(hidden)]
-    pub fn start_to_attach(workspace: &Workspace, policy: Policy, options: Options) -> Result<Self, Refusal> {
-        Standby::leave_watch_to_attach();
-        Self::begin(workspace, policy, options, None)
-    }
-
-    /// Returns while init does the last of its work.
-    fn begin(
+    fn start_with(
         workspace: &Workspace,
         policy: Policy,
         options: Options,
-        frozen: Option<&Snapshots>,
+        fill: Option<Fill>,
     ) -> Result<Self, Refusal> {
         let host = options.host_variables();
-        let store = Store::open(workspace, options.view).map_err(|cause| {
+        let copies = Copies::open(workspace, options.view).map_err(|cause| {
             Refusal::floor_unavailable(format!("cannot use the state folder: {cause}"), OTHER_STATE_FOLDER)
         })?;
         let variables = Environment::new(&host);
-        let caches = caches::find(workspace, &store, &variables);
-        let plan = layout::plan(workspace, &policy, &options, &variables, &store, caches.mounts, frozen);
-        let frame = Frame::raise(plan.map_err(unavailable("plan the jail"))?).map_err(no_floor)?;
+        let caches = caches::find(workspace, &copies, &variables);
+        let layout = layout::build(workspace, &policy, &options, &variables, &copies, caches.shares, fill);
+        let starting =
+            coldframe_jail::start(&layout.map_err(unavailable("plan the jail"))?).map_err(no_floor)?;
 
-        // Init builds the frame meanwhile.
+        // The jail is being built meanwhile.
         let secrets =
             Arc::new(Secrets::discover(workspace, &policy, host).map_err(unavailable("find the secrets"))?);
         let guard = (options.view == View::Live).then(|| Guard::new(workspace, &policy, secrets.survey()));
         let guard = guard.transpose().map_err(unavailable("guard the workspace"))?.map(Arc::new);
-        let covers = Arc::new(Covers::new(workspace, &options, secrets.clone(), guard.clone()));
+        let protections = Arc::new(Protections::new(workspace, &options, secrets.clone(), guard.clone()));
         let directory = options.directory.unwrap_or_else(|| workspace.root().into());
         let environment = Environment::for_jail(&secrets, &directory, options.view);
-        let terms = Terms {
+        let settings = Settings {
             directory: directory.clone(),
             environment: environment.with(&[caches.variables, options.environment].concat()),
-            covers: covers.initial().map_err(unavailable("guard the workspace"))?,
-            folders: layout::named_folders(workspace, &secrets),
+            protections: protections.initial().map_err(unavailable("guard the workspace"))?,
+            folders: layout::folders_to_create(workspace, &secrets),
         };
         let policy = Arc::new(RwLock::new(policy));
         let watcher = Arc::new(Watcher::new(workspace, policy.clone(), guard.clone()));
-        let jail = Arc::new(frame.finish(terms, watcher.clone()).map_err(no_floor)?);
-        let furnish = || {
-            let listener = layout::furnish(&jail, &secrets).map_err(unavailable("furnish the jail"))?;
-            let control = Control::start(listener, workspace, policy.clone())
-                .map_err(unavailable("open the control socket"))?;
-            let net =
-                network::Net { jail: jail.clone(), workspace: workspace.clone(), policy: policy.clone() };
-            let reporter = watcher.clone();
-            let relay = Relay::start(
-                net,
-                policy.clone(),
-                secrets.clone(),
-                move |refusal| reporter.report(refusal),
-                options.ask_host.map(|ask| network::ask_over(&jail, ask)),
-            );
-            Ok::<_, Refusal>((control, Arc::new(relay.map_err(unavailable("start the relay"))?)))
-        };
-        // If init has given up, its reason is the one to act on.
-        let (control, relay) =
-            furnish().map_err(|own| jail.wait_until_ready().err().map_or(own, no_floor))?;
-        watcher.tell_connections_to(&relay);
-        let keeper = covers.keep_in_place(&jail).map_err(unavailable("watch the workspace"))?;
+        let jail = starting.finish(settings, watcher.clone()).map_err(no_floor)?;
+
+        let listener = layout::fill_runtime_dir(&*jail, &secrets)
+            .map_err(unavailable("fill the jail's runtime folder"))?;
+        let control = Control::start(listener, workspace, policy.clone())
+            .map_err(unavailable("open the control socket"))?;
+        let net = network::Net { jail: jail.clone(), workspace: workspace.clone(), policy: policy.clone() };
+        let (reporter, ask_host) =
+            (watcher.clone(), options.ask_host.map(|ask| network::ask_on_terminal(&jail, ask)));
+        let relay =
+            Relay::start(net, policy.clone(), secrets.clone(), move |it| reporter.report(it), ask_host);
+        let relay = Arc::new(relay.map_err(unavailable("start the relay"))?);
+        watcher.report_connections_to(&relay);
+        protections.reapply_on_change(&jail).map_err(unavailable("watch the workspace"))?;
         let workspace = workspace.clone();
         Ok(Self {
             directory,
@@ -185,13 +173,12 @@ impl Session {
             secrets,
             guard,
             jail,
-            covers,
+            protections,
             watcher,
             relay,
             control,
-            _keeper: keeper,
-            is_shut: false,
-            _store: store,
+            is_closed: false,
+            _copies: copies,
         })
     }
 
@@ -199,9 +186,9 @@ impl Session {
     pub fn around<T>(&self, work: impl FnOnce() -> T) -> io::Result<(T, Vec<Refusal>)> {
         refresh_hosts(&self.workspace, &self.policy);
         self.relay.refresh()?;
-        self.covers.before_work(&self.jail)?;
+        self.protections.before_work(&*self.jail)?;
         let result = work();
-        self.covers.after_work(&self.jail).into_iter().for_each(|refusal| self.watcher.report(refusal));
+        self.protections.after_work(&*self.jail).into_iter().for_each(|refusal| self.watcher.report(refusal));
         Ok((result, self.take_refusals()))
     }
 
@@ -238,14 +225,14 @@ impl Session {
         })
     }
 
-    /// The workspace with the jail's mounts, for single-name `*at` calls.
+    /// The workspace as the jail shows it, for single-name `*at` calls.
     pub fn workspace_dir(&self) -> io::Result<OwnedFd> {
         self.jail.open(self.workspace.root(), OFlags::RDONLY | OFlags::DIRECTORY, Mode::empty())
     }
 
     /// Listens on the jail's own loopback.
     pub fn listen_tcp(&self, address: SocketAddr) -> io::Result<TcpListener> {
-        network::listen(&self.jail, address)
+        network::listen(&*self.jail, address)
     }
 
     /// Whether nothing at all is running inside.
@@ -279,12 +266,9 @@ impl Session {
         &self.workspace
     }
 
-    pub fn enforcement(&self) -> Enforcement {
-        self.floor().expect("`start` has waited for the floor")
-    }
-
-    fn floor(&self) -> Result<Enforcement, Refusal> {
-        self.jail.wait_until_ready().map_err(no_floor)
+    /// What this jail declares that it can do.
+    pub fn enforcement(&self) -> Capabilities {
+        self.jail.capabilities()
     }
 
     /// What the user should know from the start.
@@ -300,31 +284,31 @@ impl Session {
     /// What became of commands' edits to files that hold secrets, since the last call. [`Self::run`] puts
     /// these in its output.
     pub fn take_remarks(&self) -> Vec<String> {
-        self.covers.take_remarks()
+        self.protections.take_remarks()
     }
 
     /// Ends everything in the jail. Returns the refusals not yet taken, and the agent's open requests.
     pub fn close(mut self) -> Vec<Refusal> {
-        self.shut().into_iter().for_each(|refusal| self.watcher.report(refusal));
+        self.shut_down().into_iter().for_each(|refusal| self.watcher.report(refusal));
         [self.take_refusals(), self.control.take_requests()].concat()
     }
 
-    fn shut(&mut self) -> Vec<Refusal> {
-        self.is_shut = true;
+    fn shut_down(&mut self) -> Vec<Refusal> {
+        self.is_closed = true;
         self.jail.close();
         self.relay.close();
-        self.covers.forgive_if_unused();
+        self.protections.rebaseline_if_nothing_ran();
         let refusals = self.guard.iter().flat_map(|guard| guard.close()).collect();
         self.secrets.survey().save();
-        self.jail.wait_until_tidy();
+        self.jail.wait_for_cleanup();
         refusals
     }
 }
 
 impl Drop for Session {
     fn drop(&mut self) {
-        if !self.is_shut {
-            self.shut();
+        if !self.is_closed {
+            self.shut_down();
         }
     }
 }

@@ -6,18 +6,19 @@ use std::os::fd::OwnedFd;
 use std::path::Path;
 use std::sync::Arc;
 
-use coldframe_jail::Jail;
+use coldframe_jail::Sandbox;
 use rustix::net::{AddressFamily, SocketType};
 
 use super::layout;
-use crate::policy::{SharedPolicy, refresh_hosts};
-use crate::relay::{AskHost, JailNet};
-use crate::workspace::Workspace;
+use crate::policy::refresh_hosts;
+use coldframe_egress::relay::{AskHost, JailNet};
+use coldframe_floor::policy::SharedPolicy;
+use coldframe_hostfs::workspace::Workspace;
 
 const BACKLOG: i32 = 1024;
 
 pub(super) struct Net {
-    pub(super) jail: Arc<Jail>,
+    pub(super) jail: Arc<dyn Sandbox>,
     pub(super) workspace: Workspace,
     pub(super) policy: SharedPolicy,
 }
@@ -28,7 +29,7 @@ impl JailNet for Net {
     }
 
     fn put_file(&self, path: &Path, content: &[u8]) -> io::Result<()> {
-        layout::shelve(&self.jail, path, content)
+        layout::put_runtime_file(&*self.jail, path, content)
     }
 
     fn refresh_grants(&self) {
@@ -37,12 +38,17 @@ impl JailNet for Net {
 }
 
 /// An attached command has the terminal in raw mode, so the question takes it back first.
-pub(super) fn ask_over(jail: &Arc<Jail>, ask: AskHost) -> AskHost {
+pub(super) fn ask_on_terminal(jail: &Arc<dyn Sandbox>, ask: AskHost) -> AskHost {
     let jail = jail.clone();
-    Arc::new(move |host| jail.with_terminal(|| ask(host)))
+    Arc::new(move |host| {
+        jail.borrow_terminal(true);
+        let answer = ask(host);
+        jail.borrow_terminal(false);
+        answer
+    })
 }
 
-pub(super) fn listen(jail: &Jail, address: SocketAddr) -> io::Result<TcpListener> {
+pub(super) fn listen(jail: &dyn Sandbox, address: SocketAddr) -> io::Result<TcpListener> {
     let family = if address.is_ipv4() { AddressFamily::INET } else { AddressFamily::INET6 };
     let socket = jail.socket(family, SocketType::STREAM)?;
     rustix::net::bind(&socket, &address)?;

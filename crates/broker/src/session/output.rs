@@ -7,7 +7,7 @@ use std::sync::Arc;
 use std::thread;
 
 use coldframe_floor::redact::{Redactor, Stream};
-use coldframe_jail::Jail;
+use coldframe_jail::Sandbox;
 use rustix::event::{PollFd, PollFlags, Timespec, poll};
 use rustix::fs::{Mode, OFlags};
 
@@ -17,7 +17,7 @@ const LONGEST_LOG: usize = 256 << 20;
 
 /// The file is made only when something needs it.
 pub(super) struct Log {
-    jail: Arc<Jail>,
+    jail: Arc<dyn Sandbox>,
     path: PathBuf,
     file: Option<File>,
     length: usize,
@@ -25,7 +25,7 @@ pub(super) struct Log {
 }
 
 impl Log {
-    pub(super) fn new(jail: &Arc<Jail>, number: u64) -> Self {
+    pub(super) fn new(jail: &Arc<dyn Sandbox>, number: u64) -> Self {
         Self {
             jail: jail.clone(),
             path: format!("{LOGS}/{number}.log").into(),

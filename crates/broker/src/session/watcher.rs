@@ -6,21 +6,21 @@ use std::os::unix::ffi::OsStrExt;
 use std::path::{Path, PathBuf};
 use std::sync::{Arc, Mutex, MutexGuard, OnceLock, PoisonError, Weak};
 
-use coldframe_floor::permit::{self, Action, Permit};
+use coldframe_floor::permit::{self, Action};
 use coldframe_floor::refusal::{Level, Refusal};
 use coldframe_jail::{Execution, Tree};
 
 use super::layout;
-use crate::guard::Guard;
-use crate::policy::SharedPolicy;
-use crate::relay::Relay;
-use crate::workspace::Workspace;
+use coldframe_egress::relay::Relay;
+use coldframe_floor::policy::SharedPolicy;
+use coldframe_guard::protected::Guard;
+use coldframe_hostfs::workspace::Workspace;
 
 /// `rm -rf` on a large outside tree is refused once for each file; the first few tell the story.
 const MOST_REFUSALS: usize = 64;
 
 /// Caches and histories that programs try to keep, and do without.
-const SHRUGGED_OFF: [&str; 18] = [
+const HARMLESS_WRITES: [&str; 18] = [
     "__pycache__",
     "fontconfig",
     ".bash_history",
@@ -60,7 +60,7 @@ impl Watcher {
         }
     }
 
-    pub(super) fn tell_connections_to(&self, relay: &Arc<Relay>) {
+    pub(super) fn report_connections_to(&self, relay: &Arc<Relay>) {
         self.relay.get_or_init(|| Arc::downgrade(relay));
     }
 
@@ -89,7 +89,7 @@ impl Watcher {
         self.refusals.lock().unwrap_or_else(PoisonError::into_inner)
     }
 
-    /// Why the jail's mounts refuse a change to `path`.
+    /// Why the jail refuses a change to `path`.
     pub(super) fn refusal_for(&self, path: &Path) -> Refusal {
         if !layout::trees(&self.workspace).any(|tree| path.starts_with(tree)) {
             return Refusal::out_of_tree_write(path);
@@ -107,17 +107,12 @@ impl Watcher {
         }
     }
 
-    pub(super) fn decide<'a>(
-        &self,
-        argv: &[OsString],
-        directory: &Path,
-        tree: impl FnOnce() -> &'a Tree,
-    ) -> Result<Permit, Refusal> {
+    pub(super) fn decide(&self, argv: &[OsString], directory: &Path, tree: &Tree) -> Result<(), Refusal> {
         let argv: Vec<String> = argv.iter().map(|word| word.to_string_lossy().into()).collect();
         let branch =
-            permit::commit_folder(&argv).and_then(|folder| self.branch_in(&directory.join(folder), tree()));
+            permit::commit_folder(&argv).and_then(|folder| self.branch_in(&directory.join(folder), tree));
         let policy = self.policy.read().unwrap_or_else(PoisonError::into_inner);
-        permit::decide(&policy, Action::Execute { argv: &argv, branch: branch.as_deref() })
+        permit::decide(&policy, Action::Execute { argv: &argv, branch: branch.as_deref() }).map(drop)
     }
 
     /// The workspace's branch, if git would work on the workspace's own repository from `folder`.
@@ -131,13 +126,13 @@ impl Watcher {
 
 impl coldframe_jail::Watcher for Watcher {
     fn write_refused(&self, path: PathBuf) {
-        let is_shrugged_off =
-            |name: &OsStr| SHRUGGED_OFF.iter().any(|start| name.as_bytes().starts_with(start.as_bytes()));
+        let is_harmless =
+            |name: &OsStr| HARMLESS_WRITES.iter().any(|start| name.as_bytes().starts_with(start.as_bytes()));
         // The folders that lead to the workspace or the home folder say nothing about the write.
         let own_part = [self.workspace.root(), self.workspace.home()]
             .into_iter()
             .find_map(|top| path.strip_prefix(top).ok());
-        if !own_part.unwrap_or(&path).iter().rev().take(2).any(is_shrugged_off) {
+        if !own_part.unwrap_or(&path).iter().rev().take(2).any(is_harmless) {
             self.report(self.refusal_for(&path));
         }
     }
@@ -152,7 +147,7 @@ impl coldframe_jail::Watcher for Watcher {
     }
 
     fn allows(&self, execution: &Execution, tree: &Tree) -> bool {
-        self.decide(&execution.argv, &execution.directory, || tree)
+        self.decide(&execution.argv, &execution.directory, tree)
             .map_err(|refusal| self.report(refusal))
             .is_ok()
     }

@@ -3,14 +3,14 @@
 use std::process::ExitCode;
 
 use anyhow::Result;
-use coldframe_broker::snapshot::{self, Snapshots};
-use coldframe_broker::tasks::{TaskDir, Worktree, WriterLock};
+use coldframe_history::snapshot::{self, Snapshots};
+use coldframe_history::tasks::{TaskDir, Worktree, WriterLock};
 use coldframe_protocol::Outcome;
 
 use super::show::past::{Past, Which};
 use super::show::story::Story;
 use super::undo::Manner;
-use crate::exit::usage;
+use coldframe_broker::usage::usage;
 
 #[derive(Debug, clap::Args)]
 pub struct Args {

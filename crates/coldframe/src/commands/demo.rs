@@ -4,8 +4,8 @@ use std::fs;
 use std::process::ExitCode;
 
 use anyhow::{Context, Result};
-use coldframe_broker::workspace::Workspace;
 use coldframe_floor::policy::{Count, Layer};
+use coldframe_hostfs::workspace::Workspace;
 use coldframe_model::Script;
 use coldframe_protocol::{Confirmer, Input, Wait};
 

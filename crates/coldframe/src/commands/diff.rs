@@ -4,14 +4,14 @@ use std::fmt::Write;
 use std::process::ExitCode;
 
 use anyhow::Result;
-use coldframe_broker::snapshot::{Diff, FileDiff, Sign};
+use coldframe_history::snapshot::{Diff, FileDiff, Sign};
 use serde_json::{Value, json};
 
 use super::show::past::{Past, Which, print, print_exactly, print_json, shown_lines, shown_path};
 use super::show::story::Tone;
 use super::show::{BOLD, DIM};
-use crate::exit::usage;
 use crate::printable::printable;
+use coldframe_broker::usage::usage;
 
 #[derive(Debug, clap::Args)]
 pub struct Args {

@@ -6,10 +6,10 @@ use std::os::unix::fs::MetadataExt;
 use std::path::{Path, PathBuf};
 use std::process::ExitCode;
 
-use coldframe_broker::session::{Enforcement, Kernel, Limiter, Options, Session, View};
-use coldframe_broker::workspace::Workspace;
+use coldframe_broker::session::{Capabilities, Limiter, Options, Session, UPGRADE_KERNEL, View};
 use coldframe_floor::policy::Policy;
 use coldframe_floor::refusal::{Refusal, quote};
+use coldframe_hostfs::workspace::Workspace;
 use serde::Serialize;
 
 use crate::flags::WorkspaceFlag;
@@ -80,29 +80,25 @@ pub fn run(args: Args) -> anyhow::Result<ExitCode> {
 }
 
 fn machine(workspace: &Workspace, empty: &Workspace) -> Vec<Finding> {
-    let enforcement = match trial(workspace, View::ReadOnly) {
-        Ok(enforcement) => enforcement,
+    let capabilities = match trial(workspace, View::ReadOnly) {
+        Ok(capabilities) => capabilities,
         Err(refusal) => {
             let (detail, fix) =
                 (format!("{}: {}", refusal.token(), refusal.subject()), refusal.next().run().into());
             return vec![Finding { name: "floor", status: Status::Missing, detail, fix: Some(fix) }];
         }
     };
-    let kernel = Kernel::running();
     vec![
-        Finding::ok(
-            "floor",
-            format!("namespaces, read-only mounts, Landlock ABI {} and seccomp", kernel.landlock_abi),
-        ),
-        match kernel.guards_unix_sockets() {
+        Finding::ok("floor", capabilities.back_end.to_string()),
+        match capabilities.blocks_host_sockets {
             true => Finding::ok("sockets", "Landlock keeps the host's Unix sockets out of reach"),
             false => Finding::limited(
                 "sockets",
                 "the host's Unix sockets are hidden one by one; Landlock ABI 9 would cover them all",
-                Kernel::UPGRADE,
+                UPGRADE_KERNEL,
             ),
         },
-        match enforcement.observed {
+        match capabilities.observed {
             true => Finding::ok("refusals", "a refused write is named even when the program hides its error"),
             false => Finding::limited(
                 "refusals",
@@ -110,8 +106,8 @@ fn machine(workspace: &Workspace, empty: &Workspace) -> Vec<Finding> {
                 "systemd-run --user --pty --same-dir \"$SHELL\"",
             ),
         },
-        bound("processes", enforcement.processes),
-        bound("memory", enforcement.memory),
+        bound("processes", capabilities.processes),
+        bound("memory", capabilities.memory),
         Finding::ok("scratch", "/tmp, /run and /dev/shm share one bounded file system"),
         match trial(empty, View::Scratch) {
             Ok(_) => Finding::ok("overlays", "package caches and the witness's copies are copy-on-write"),
@@ -127,7 +123,7 @@ fn machine(workspace: &Workspace, empty: &Workspace) -> Vec<Finding> {
     ]
 }
 
-fn trial(workspace: &Workspace, view: View) -> Result<Enforcement, Refusal> {
+fn trial(workspace: &Workspace, view: View) -> Result<Capabilities, Refusal> {
     Session::start(workspace, Policy::default(), Options { view, ..Options::default() })
         .map(|session| session.enforcement())
 }

@@ -8,11 +8,12 @@ use std::path::PathBuf;
 use std::process::ExitCode;
 
 use anyhow::Context;
+use coldframe_broker::policy;
 use coldframe_broker::session::{Options, Session};
 use coldframe_floor::refusal::Refusal;
 
-use crate::flags::{self, FloorFlags, WorkspaceFlag};
-use crate::printable::printable;
+use crate::flags::{FloorFlags, WorkspaceFlag};
+use crate::printable::{notice, say};
 
 const FLOOR_UNAVAILABLE: u8 = 125;
 const CANNOT_RUN: u8 = 126;
@@ -34,16 +35,18 @@ pub struct Args {
 
 pub fn run(args: Args) -> anyhow::Result<ExitCode> {
     let workspace = args.workspace.open()?;
-    let policy = flags::load_policy(&workspace, &args.floor.layer())?;
+    let policy = policy::load(&workspace, &args.floor.layer())?.reporting(notice);
     // Opened first: afterwards, the command could have put a symlink in its place.
     let create = |path: &PathBuf| {
-        File::create(path)
-            .map_err(|cause| crate::exit::usage(format!("cannot write {}: {cause}", path.display())))
+        File::create(path).map_err(|cause| {
+            coldframe_broker::usage::usage(format!("cannot write {}: {cause}", path.display()))
+        })
     };
     let file = args.refusals.as_ref().map(create).transpose()?;
     let directory = std::env::current_dir().ok().filter(|here| here.starts_with(workspace.root()));
-    let options = Options { directory, ask_host: super::allow::ask_host(&workspace), ..Options::default() };
-    let (status, refusals) = match Session::start_to_attach(&workspace, policy, options) {
+    let options =
+        Options { directory, ask_host: crate::terminal::ask_host(&workspace), ..Options::default() };
+    let (status, refusals) = match Session::start(&workspace, policy, options) {
         Ok(session) => attach(session, &args.command),
         Err(refusal) => (FLOOR_UNAVAILABLE, vec![refusal]),
     };
@@ -54,24 +57,17 @@ pub fn run(args: Args) -> anyhow::Result<ExitCode> {
 
 /// Runs `command` on this process's streams and closes the session. Returns the status as a shell would give it.
 fn attach(session: Session, command: &[OsString]) -> (u8, Vec<Refusal>) {
-    let remark = |text: &String| say(&format!("coldframe: {text}"));
-    session.notices().iter().for_each(remark);
-    let status = match session.attach(command).map_err(io::Error::downcast::<Refusal>) {
+    session.notices().iter().for_each(notice);
+    let status = match session.attach(command) {
         Ok(status) => status.code().or(status.signal().map(|signal| 128 + signal)).unwrap_or_default() as u8,
-        Err(Ok(no_floor)) => return (FLOOR_UNAVAILABLE, vec![no_floor]),
-        Err(Err(cause)) => {
-            remark(&format!("{}: {cause}", command[0].display()));
+        Err(cause) => {
+            notice(format!("{}: {cause}", command[0].display()));
             if cause.kind() == io::ErrorKind::NotFound { NOT_FOUND } else { CANNOT_RUN }
         }
     };
-    session.take_remarks().iter().for_each(remark);
+    session.take_remarks().iter().for_each(notice);
     let (redactor, refusals) = (session.redactor(), session.close());
     (status, refusals.into_iter().map(|refusal| redactor.value(refusal).into_inner()).collect())
-}
-
-/// Standard error may be a pipe that has closed.
-fn say(text: &str) {
-    let _ = writeln!(io::stderr(), "{}", printable(text));
 }
 
 fn write_lines(mut file: File, refusals: &[Refusal]) -> io::Result<()> {

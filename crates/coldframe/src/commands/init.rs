@@ -4,16 +4,16 @@ use std::io::{self, IsTerminal};
 use std::process::ExitCode;
 
 use coldframe_broker::policy::{self, CONFIG_FILE, Grants, PROJECT_FILE};
-use coldframe_broker::workspace::Workspace;
 use coldframe_floor::address::HostPattern;
 use coldframe_floor::policy::{Grant, Layer, Policy, Source};
 use coldframe_floor::refusal::{one_line, quote};
+use coldframe_hostfs::workspace::Workspace;
 
 use super::allow::trust;
 use super::policy::print;
-use crate::exit::usage;
-use crate::flags::{WorkspaceFlag, load_policy};
-use crate::printable::printable;
+use crate::flags::WorkspaceFlag;
+use crate::printable::{notice, printable};
+use coldframe_broker::usage::usage;
 
 #[derive(Debug, clap::Args)]
 pub struct Args {
@@ -35,7 +35,7 @@ enum Proposal {
 
 pub fn run(args: Args) -> anyhow::Result<ExitCode> {
     let workspace = args.workspace.open()?;
-    let proposals = propose(&workspace, &load_policy(&workspace, &Layer::default())?);
+    let proposals = propose(&workspace, &policy::load(&workspace, &Layer::default())?.reporting(notice));
     let named = |proposal: &Proposal, name: &str| proposal.name().eq_ignore_ascii_case(name);
     if let Some(name) =
         args.accept.iter().find(|name| !proposals.iter().any(|proposal| named(proposal, name)))

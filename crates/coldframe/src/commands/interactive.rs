@@ -4,9 +4,9 @@ use std::process::ExitCode;
 
 use anyhow::Result;
 
-use crate::console::{self, Console};
-use crate::exit::UsageError;
+use crate::console::{self, Base, Console};
 use crate::printable::printable;
+use coldframe_broker::usage::UsageError;
 
 #[derive(Debug, clap::Args)]
 #[group(skip)]
@@ -20,7 +20,7 @@ pub struct Args {
 const HINT: &str = "Describe a task. Alt-Enter or a closing \\ adds a line; Ctrl-D leaves.";
 
 pub fn run(args: Args) -> Result<ExitCode> {
-    let mut console = Console::open(args.console)?;
+    let mut console = Console::open(args.console, Base::Nothing)?;
     if console.keyboard().is_none() {
         return console.run(&args.task.map_or_else(super::run::read_request, Ok)?);
     }

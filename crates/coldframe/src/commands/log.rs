@@ -3,7 +3,7 @@
 use std::process::ExitCode;
 
 use anyhow::Result;
-use coldframe_broker::tasks::TaskDir;
+use coldframe_history::tasks::TaskDir;
 use serde_json::json;
 
 use super::show::past::{headline, print, print_json};

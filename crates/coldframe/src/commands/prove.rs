@@ -5,26 +5,26 @@ use std::process::ExitCode;
 use std::time::Instant;
 
 use anyhow::Result;
-use coldframe_broker::journal::Journal;
 use coldframe_broker::policy::{self, Loaded, PROJECT_FILE};
 use coldframe_broker::session::{Options, Session, View};
-use coldframe_broker::snapshot::{Snapshots, Version};
-use coldframe_broker::tasks::TaskDir;
-use coldframe_broker::workspace::Workspace;
 use coldframe_floor::policy::{Layer, Policy, Span};
 use coldframe_floor::refusal::{Level, Next, Reader, Refusal, Token, quote};
+use coldframe_history::journal::Journal;
+use coldframe_history::snapshot::{Snapshots, Version};
+use coldframe_history::tasks::TaskDir;
+use coldframe_hostfs::workspace::Workspace;
 use coldframe_protocol::evidence::{Claim, Proof, Run, Verification};
 use coldframe_protocol::{Closure, Effect, Event, Opening, Outcome, Record, Routing, Settings};
 use coldframe_witness::{Issuer, Memory, Receipt, Witness};
 use rayon::prelude::*;
 
 use crate::console::cancel_on_signals;
-use crate::exit::{UsageError, usage};
 use crate::flags::{CheckFlags, FloorFlags, WorkspaceFlag};
 use crate::git::{Git, Renames};
 use crate::json::JsonLines;
 use crate::terminal::Terminal;
 use crate::{FrontEnd, TaskResult, Update};
+use coldframe_broker::usage::{UsageError, usage};
 
 #[derive(Debug, clap::Args)]
 pub struct Args {
@@ -60,17 +60,16 @@ pub fn run(args: Args) -> Result<ExitCode> {
             policy::load_with_project(&workspace, &flags, old.as_ref().map(|(_, bytes)| &bytes[..]))
         }
         None => policy::load(&workspace, &flags),
-    }
-    .map_err(usage)?;
+    }?;
     let front: &mut dyn FrontEnd = if policy.json { &mut JsonLines } else { &mut Terminal::new(None) };
     notices.iter().for_each(|notice| front.show(&Update::Notice { text: notice.to_string() }));
     let result = match prove(&workspace, &policy, &base, args.since.as_deref(), front) {
         Ok(result) => result,
         Err(error) if error.is::<UsageError>() => return Err(error),
         Err(error) if matches!(error.downcast_ref(), Some(coldframe_witness::Error::Interrupted)) => {
-            TaskResult::empty(Outcome::Interrupted)
+            coldframe_driver::empty_result(Outcome::Interrupted)
         }
-        Err(error) => TaskResult::of_fault(&error),
+        Err(error) => coldframe_driver::result_of_fault(&error),
     };
     front.show(&Update::Result(result.clone()));
     Ok(result.outcome.exit_code().into())
@@ -158,17 +157,12 @@ fn prove(
         front.show(&Update::Notice { text: detail.trim_end().into() });
     }
     refusals.iter().for_each(|refusal| front.show(&Update::Refusal(refusal.clone())));
-    let mut result = TaskResult {
-        id: task.id().into(),
-        receipt: Some(receipt.save(task.path(), redactor)?.display().to_string()),
-        diffstat: snapshots.diff(start, tree, redactor)?.stat().to_string(),
-        next: next.map(|next| redactor.text(&next).into_inner()),
-        changed,
-        refusals,
-        summary,
-        tests,
-        ..TaskResult::empty(outcome)
-    };
+    let mut result = coldframe_driver::empty_result(outcome);
+    result.id = task.id().into();
+    result.receipt = Some(receipt.save(task.path(), redactor)?.display().to_string());
+    result.diffstat = snapshots.diff(start, tree, redactor)?.stat().to_string();
+    result.next = next.map(|next| redactor.text(&next).into_inner());
+    (result.changed, result.refusals, result.summary, result.tests) = (changed, refusals, summary, tests);
     result.spent.millis = millis;
     Ok(result)
 }

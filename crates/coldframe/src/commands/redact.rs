@@ -6,9 +6,9 @@ use std::process::ExitCode;
 use std::{env, fs};
 
 use anyhow::Context;
-use coldframe_broker::secrets;
-use coldframe_broker::workspace::Workspace;
 use coldframe_floor::redact::Redactor;
+use coldframe_guard::secrets;
+use coldframe_hostfs::workspace::Workspace;
 use sha2::{Digest, Sha256};
 
 const CHUNK: usize = 32 << 10;

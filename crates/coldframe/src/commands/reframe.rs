@@ -3,13 +3,15 @@
 use std::io::{self, Read, Write};
 use std::process::ExitCode;
 
+use coldframe_broker::policy;
 use coldframe_floor::policy::{Branch, Layer};
 use coldframe_floor::refusal::Refusal;
 use coldframe_protocol::reframe::{Counts, reframe};
 
 use super::policy::unless_closed;
-use crate::exit::usage;
-use crate::flags::{WorkspaceFlag, load_policy};
+use crate::flags::WorkspaceFlag;
+use crate::printable::notice;
+use coldframe_broker::usage::usage;
 
 const LARGEST: u64 = 4 << 20;
 
@@ -28,7 +30,7 @@ pub struct Args {
 pub fn run(args: Args) -> anyhow::Result<ExitCode> {
     let trunk = match (args.trunk, args.workspace.open()) {
         (Some(trunk), _) => Some(trunk.to_string()),
-        (None, Ok(workspace)) => load_policy(&workspace, &Layer::default())?.trunk,
+        (None, Ok(workspace)) => policy::load(&workspace, &Layer::default())?.reporting(notice).trunk,
         (None, Err(error)) if args.workspace.dir.is_some() => return Err(error),
         // A filter also runs where there is no workspace.
         (None, Err(_)) => None,

@@ -6,8 +6,8 @@ use anyhow::Result;
 use coldframe_protocol::{Confirmer, Input, Rejected};
 
 use crate::Driver;
-use crate::console::{self, Console};
-use crate::exit::usage;
+use crate::console::{self, Base, Console};
+use coldframe_broker::usage::usage;
 
 #[derive(Debug, clap::Args)]
 #[group(skip)]
@@ -55,8 +55,7 @@ impl Reply {
 }
 
 pub fn run(args: Args) -> Result<ExitCode> {
-    let mut console = Console::open(args.console)?;
-    console.inherit(args.id.as_deref())?;
+    let mut console = Console::open(args.console, Base::Task(args.id.as_deref()))?;
     console.drive(|setup, front| {
         let mut driver = Driver::resume(setup, args.id.as_deref(), front)?;
         match args.reply.input(&driver) {

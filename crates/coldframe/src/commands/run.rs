@@ -7,7 +7,7 @@ use anyhow::Result;
 use coldframe_protocol::Outcome;
 
 use crate::Driver;
-use crate::console::{self, Console};
+use crate::console::{self, Base, Console};
 
 #[derive(Debug, clap::Args)]
 #[group(skip)]
@@ -23,10 +23,8 @@ pub struct Args {
 
 pub fn run(args: Args) -> Result<ExitCode> {
     let request = if args.task == "-" { read_request()? } else { args.task };
-    let mut console = Console::open(args.console)?;
-    if let Some(id) = &args.like {
-        console.inherit(Some(id))?;
-    }
+    let base = args.like.as_deref().map_or(Base::Nothing, |id| Base::Task(Some(id)));
+    let mut console = Console::open(args.console, base)?;
     if !console.ensure_model()? {
         return Ok(Outcome::Cancelled.exit_code().into());
     }

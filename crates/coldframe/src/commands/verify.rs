@@ -6,20 +6,21 @@ use std::process::ExitCode;
 use std::sync::atomic::AtomicBool;
 
 use anyhow::{Context, Result};
-use coldframe_broker::journal::Journal;
+use coldframe_broker::policy;
 use coldframe_broker::session::{Options, Session, View};
-use coldframe_broker::snapshot::Snapshots;
-use coldframe_broker::tasks::TaskDir;
-use coldframe_broker::workspace::Workspace;
+use coldframe_history::journal::Journal;
+use coldframe_history::snapshot::Snapshots;
+use coldframe_history::tasks::TaskDir;
+use coldframe_hostfs::workspace::Workspace;
 use coldframe_protocol::Record;
 use coldframe_protocol::evidence::Run;
 use coldframe_witness::{Memory, Mismatch, Receipt, Witness};
 
-use crate::exit::usage;
-use crate::flags::{FloorFlags, WorkspaceFlag, load_policy};
-use crate::printable::printable;
+use crate::flags::{FloorFlags, WorkspaceFlag};
+use crate::printable::{notice, printable};
 use crate::terminal::Terminal;
 use crate::{FrontEnd, Update};
+use coldframe_broker::usage::usage;
 
 #[derive(Debug, clap::Args)]
 pub struct Args {
@@ -78,7 +79,7 @@ fn rerun(
     task: Option<&TaskDir>,
     args: &Args,
 ) -> Result<Result<(), Mismatch>> {
-    let policy = load_policy(origin, &args.floor.layer())?;
+    let policy = policy::load(origin, &args.floor.layer())?.reporting(notice);
     let workspace =
         task.map_or(Ok(origin.clone()), |task| task.workspace(origin)).unwrap_or_else(|_| origin.clone());
     let snapshots = Snapshots::open(&workspace)?;

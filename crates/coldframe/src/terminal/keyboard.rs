@@ -5,8 +5,8 @@ use std::path::PathBuf;
 use std::sync::Arc;
 use std::sync::atomic::{AtomicBool, Ordering};
 
-use coldframe_broker::workspace::Workspace;
 use coldframe_floor::redact::Redactor;
+use coldframe_hostfs::workspace::Workspace;
 use rustix::termios::{QueueSelector, tcflush};
 use rustyline::history::{FileHistory, History};
 use rustyline::{

@@ -1,5 +1,6 @@
 //! The front end for people: text for any output, and live progress and questions on a terminal.
 
+mod ask_host;
 pub mod command;
 mod keyboard;
 mod layout;
@@ -11,6 +12,7 @@ use std::io::{IsTerminal, Write};
 use coldframe_protocol::call::Operation;
 use coldframe_protocol::{Input, Wait};
 
+pub use self::ask_host::ask_host;
 use self::command::Command;
 use self::keyboard::Choice;
 pub use self::keyboard::Keyboard;

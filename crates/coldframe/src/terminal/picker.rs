@@ -2,7 +2,7 @@
 
 use anyhow::Context;
 use coldframe_broker::policy::{CONFIG_FILE, read_text, replace_file};
-use coldframe_broker::workspace::Workspace;
+use coldframe_hostfs::workspace::Workspace;
 use coldframe_model::Provider;
 
 use super::Keyboard;

@@ -14,6 +14,7 @@ mod value;
 use std::collections::BTreeMap;
 use std::fmt;
 use std::path::PathBuf;
+use std::sync::{Arc, RwLock};
 use std::time::Duration;
 
 pub use file::{FileError, LARGEST_FILE, normalise, schema};
@@ -27,6 +28,9 @@ pub use value::{Binding, Branch, CommandRule, Count, Cutoff, PathRule, Size, Spa
 
 use crate::address::{HostPattern, Publish, Service};
 use crate::refusal::Level;
+
+/// The policy of a running task, which the agent may tighten and the operator widen.
+pub type SharedPolicy = Arc<RwLock<Policy>>;
 
 /// The values in force. [`Layer`] documents each.
 #[derive(Debug, Clone, PartialEq)]

@@ -1,6 +1,5 @@
 //! Every "no" that coldframe gives: a token, what was observed, and a command that moves the work on.
 
-mod catalogue;
 mod shell;
 mod token;
 
@@ -104,6 +103,16 @@ impl Refusal {
         Self(Box::new(Parts { token, subject: subject.into(), level, rule: None, boundary: None, next }))
     }
 
+    /// `boundary` is `scope`, `network` or `cutoff`.
+    pub fn blocked(boundary: impl fmt::Display, run: impl Into<String>) -> Self {
+        let say = format!("The request is outside the declared {boundary}. Lift that boundary to run it.");
+        let next = Next::operator(say, run);
+        let mut refusal =
+            Self::new(Token::BlockedByHigherPriority, boundary.to_string(), Level::Operator, next);
+        refusal.0.boundary = Some(boundary.to_string());
+        refusal
+    }
+
     pub fn token(&self) -> Token {
         self.0.token
     }
@@ -153,7 +162,7 @@ impl Refusal {
                 "The operator can grant this. Ask, then go on with the rest of the work.",
                 format!("coldframe request {grant}"),
             ),
-            None => catalogue::ask_for_help(
+            None => ask_for_help(
                 "This takes the operator. Ask, then go on with the rest of the work.",
                 &format!("{}: {}", self.token(), self.subject()),
             ),
@@ -175,6 +184,10 @@ impl fmt::Display for Refusal {
 }
 
 impl std::error::Error for Refusal {}
+
+pub(crate) fn ask_for_help(say: &str, about: &str) -> Next {
+    Next::agent(say, format!("coldframe request help {}", quote(about)))
+}
 
 #[cfg(test)]
 mod tests;

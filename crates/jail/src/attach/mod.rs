@@ -3,21 +3,19 @@
 mod streams;
 mod terminal;
 
-use std::ffi::OsString;
 use std::io::{self, Read};
-use std::os::fd::AsFd;
+use std::os::fd::{AsFd, BorrowedFd};
 use std::process::ExitStatus;
-use std::sync::{MutexGuard, PoisonError};
+use std::sync::{Mutex, MutexGuard, PoisonError};
 
-use rustix::event::{PollFd, PollFlags, Timespec, poll};
+use rustix::event::{PollFd, PollFlags, poll};
 use rustix::io::retry_on_intr;
 use rustix::process::{Signal, getpid, kill_process};
 
 use self::streams::{Pump, Streams};
-use self::terminal::Interests;
-pub(crate) use self::terminal::Terminal;
+use self::terminal::{Interests, Terminal};
 use crate::sys::CaughtSignals;
-use crate::{Jail, Process, standby};
+use crate::{Process, Tree};
 
 const CAUGHT: [Signal; 9] = [
     Signal::HUP,
@@ -31,36 +29,34 @@ const CAUGHT: [Signal; 9] = [
     Signal::WINCH,
 ];
 
-impl Jail {
-    /// Runs a command with the caller's standard streams, terminal and signals, and waits for it.
-    pub fn attach(&self, argv: &[OsString]) -> io::Result<ExitStatus> {
+/// The user's terminal, while a command is attached to it.
+#[derive(Debug, Default)]
+pub(crate) struct Attachment {
+    terminal: Mutex<Option<Terminal>>,
+}
+
+impl Attachment {
+    /// `launch` starts the command on the three streams that it is given and, if there is a fourth, that terminal.
+    pub(crate) fn run(
+        &self,
+        tree: &Tree,
+        launch: impl FnOnce(&[BorrowedFd]) -> io::Result<Process>,
+    ) -> io::Result<ExitStatus> {
         let mut signals = CaughtSignals::new(&CAUGHT)?;
-        let terminal = Terminal::open(&self.tree)?;
-        if terminal.is_some() {
-            // Relaying to a stopped screen would hold up the watch.
-            standby::post_watch()?;
-        }
+        let terminal = Terminal::open(tree)?;
         let inner_terminal = terminal.as_ref().map(Terminal::inner).transpose()?;
-        let (streams, mut inner) = Streams::connect(&self.tree, inner_terminal.as_ref().map(AsFd::as_fd))?;
+        let (streams, mut inner) = Streams::connect(tree, inner_terminal.as_ref().map(AsFd::as_fd))?;
         inner.extend(inner_terminal);
-        let process = self.launch(argv, true, &inner.iter().map(AsFd::as_fd).collect::<Vec<_>>())?;
+        let process = launch(&inner.iter().map(AsFd::as_fd).collect::<Vec<_>>())?;
         drop(inner);
         *self.terminal() = terminal;
-        let status = streams.pump_during(|pump| {
-            let status = self.supervise(&process, &mut signals, pump);
-            // What the command left running goes on while a slow reader takes the last of the output.
-            if self.launches.left_nothing() { status } else { standby::post_watch().and(status) }
-        });
+        let status = streams.pump_during(|pump| self.supervise(&process, &mut signals, pump));
         *self.terminal() = None;
         status
     }
 
-    /// Takes the user's terminal back from an attached command while `dialogue` runs.
-    pub fn with_terminal<T>(&self, dialogue: impl FnOnce() -> T) -> T {
-        self.terminal().iter_mut().for_each(|terminal| terminal.set_lent(true));
-        let answer = dialogue();
-        self.terminal().iter_mut().for_each(|terminal| terminal.set_lent(false));
-        answer
+    pub(crate) fn borrow_terminal(&self, is_borrowed: bool) {
+        self.terminal().iter_mut().for_each(|terminal| terminal.set_borrowed(is_borrowed));
     }
 
     fn terminal(&self) -> MutexGuard<'_, Option<Terminal>> {
@@ -73,7 +69,6 @@ impl Jail {
         signals: &mut CaughtSignals,
         pump: &mut Pump,
     ) -> io::Result<ExitStatus> {
-        let watch = standby::own_watch();
         loop {
             let interests = self.terminal().as_mut().map(|terminal| {
                 terminal.follow_modes();
@@ -82,15 +77,11 @@ impl Jail {
             });
             let mut ready =
                 vec![PollFd::new(process, PollFlags::IN), PollFd::new(&*signals.pipe, PollFlags::IN)];
-            ready.extend(watch.iter().map(|events| PollFd::new(events, PollFlags::IN)));
             ready.extend(interests.iter().flat_map(Interests::descriptors).chain(pump.interests()));
             retry_on_intr(|| {
-                poll(&mut ready, interests.as_ref().and_then(|wanted| wanted.patience.as_ref()))
+                poll(&mut ready, interests.as_ref().and_then(|wanted| wanted.timeout.as_ref()))
             })?;
             let [has_changed, is_signalled] = [0, 1].map(|index| !ready[index].revents().is_empty());
-            if let Some(events) = watch.as_ref().filter(|_| !ready[2].revents().is_empty()) {
-                standby::start_due(events, Some(&Timespec::default()));
-            }
             pump.start_copiers();
             let mut caught = [0];
             if is_signalled && signals.pipe.read(&mut caught).is_ok() {

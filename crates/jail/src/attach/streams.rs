@@ -37,8 +37,8 @@ impl Streams {
                 FileType::from_raw_mode(found.st_mode).is_char_device() && found.st_rdev == makedev(1, 3);
             inner.push(match terminal {
                 Some(terminal) if isatty(stream) => terminal.try_clone_to_owned()?,
-                _ if is_null => tree.open("/dev/null".as_ref(), OFlags::RDWR)?,
-                _ if leads_nowhere(stream) => stream.try_clone_to_owned()?,
+                _ if is_null => tree.null()?,
+                _ if is_safe_to_pass(stream) => stream.try_clone_to_owned()?,
                 _ if number == 0 => streams.input.insert(io::pipe()?).0.try_clone()?.into(),
                 // `2>&1`: one pipe keeps the two in order.
                 _ if number == 2 && is_same_file(&found, &fstat(stdout())?) => inner[1].try_clone()?,
@@ -102,7 +102,7 @@ impl Pump<'_, '_> {
     }
 }
 
-fn leads_nowhere(stream: BorrowedFd) -> bool {
+fn is_safe_to_pass(stream: BorrowedFd) -> bool {
     let is_pipe = fstatfs(stream).is_ok_and(|system| system.f_type == PIPEFS_MAGIC);
     is_pipe
         || sockopt::socket_domain(stream) == Ok(AddressFamily::UNIX)

@@ -25,7 +25,7 @@ const MOST_CHUNKS_LEFT: usize = 64;
 const CHUNK: usize = 4096;
 
 #[derive(Debug)]
-pub(crate) struct Terminal {
+pub(super) struct Terminal {
     keyboard: BorrowedFd<'static>,
     screen: BorrowedFd<'static>,
     master: Arc<OwnedFd>,
@@ -37,14 +37,14 @@ pub(crate) struct Terminal {
     typed: Vec<u8>,
     hung_up: bool,
     /// The caller is using the user's terminal itself.
-    lent: bool,
+    borrowed: bool,
 }
 
 /// What to wait for before the next [`Terminal::relay`].
 pub(super) struct Interests {
     master: (Arc<OwnedFd>, PollFlags),
     keyboard: Option<BorrowedFd<'static>>,
-    pub(super) patience: Option<Timespec>,
+    pub(super) timeout: Option<Timespec>,
 }
 
 impl Interests {
@@ -83,7 +83,7 @@ impl Terminal {
             saved: None,
             typed: Vec::new(),
             hung_up: false,
-            lent: false,
+            borrowed: false,
         };
         terminal.copy_size();
         terminal.follow_modes();
@@ -94,9 +94,9 @@ impl Terminal {
         self.inner.try_clone()
     }
 
-    pub(super) fn set_lent(&mut self, lent: bool) {
+    pub(super) fn set_borrowed(&mut self, borrowed: bool) {
         self.release();
-        self.lent = lent;
+        self.borrowed = borrowed;
         self.follow_modes();
     }
 
@@ -118,7 +118,7 @@ impl Terminal {
     }
 
     fn is_ours(&self) -> bool {
-        !self.lent && tcgetpgrp(self.keyboard).ok().is_none_or(|group| group == getpgrp())
+        !self.borrowed && tcgetpgrp(self.keyboard).ok().is_none_or(|group| group == getpgrp())
     }
 
     /// Whole lines go to a command that reads a shared terminal, until a pager or the like takes it over.
@@ -134,7 +134,7 @@ impl Terminal {
             master: (self.master.clone(), PollFlags::IN | room),
             keyboard: self.reads_keyboard().then_some(self.keyboard),
             // No event tells of a change of modes, or of a move to the foreground.
-            patience: self.saved.is_none().then_some(Timespec { tv_sec: 0, tv_nsec: 50_000_000 }),
+            timeout: self.saved.is_none().then_some(Timespec { tv_sec: 0, tv_nsec: 50_000_000 }),
         }
     }
 

@@ -6,6 +6,8 @@
 
 mod caller;
 mod calls;
+#[cfg(feature = "fuzz")]
+pub mod fuzz;
 mod peer;
 mod tree;
 
@@ -52,7 +54,7 @@ pub struct Execution {
 }
 
 pub(crate) struct Observer {
-    pub(crate) listener: Arc<OwnedFd>,
+    pub(crate) listener: OwnedFd,
     pub(crate) tree: Arc<Tree>,
     pub(crate) init: Pid,
     pub(crate) watcher: Arc<dyn Watcher>,
@@ -106,7 +108,7 @@ impl Observer {
             // A socket on a read-only mount is the host's. On older kernels this catches one that was not hidden.
             Peer::Unix(path) => {
                 let socket = self.tree.open(&path, OFlags::PATH).ok()?;
-                (is_read_only(&socket) && !self.tree.is_cover(&socket)).then_some(Errno::ACCESS)
+                (is_read_only(&socket) && !self.tree.is_replacement(&socket)).then_some(Errno::ACCESS)
             }
         }
     }

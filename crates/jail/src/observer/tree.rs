@@ -53,8 +53,8 @@ impl Effect {
 #[derive(Debug)]
 pub struct Tree {
     root: OwnedFd,
-    /// The device of the jail's `/dev`, where every cover's content is kept.
-    covers: Option<(u32, u32)>,
+    /// The device of the jail's `/dev`, where the files that replace masked and hidden ones are kept.
+    replacements: Option<(u32, u32)>,
     pinned: Mutex<Vec<Identity>>,
 }
 
@@ -62,7 +62,7 @@ impl Tree {
     pub(crate) fn new(root: OwnedFd) -> Self {
         let dev = statx(&root, "dev", AtFlags::empty(), StatxFlags::empty());
         Self {
-            covers: dev.ok().map(|dev| (dev.stx_dev_major, dev.stx_dev_minor)),
+            replacements: dev.ok().map(|dev| (dev.stx_dev_major, dev.stx_dev_minor)),
             root,
             pinned: Mutex::default(),
         }
@@ -75,6 +75,11 @@ impl Tree {
         let mut tries =
             (0..64).map(|_| openat2(&self.root, path, flags | OFlags::CLOEXEC, Mode::empty(), resolve));
         tries.find(|result| !matches!(result, Err(Errno::AGAIN))).unwrap_or(Err(Errno::AGAIN))
+    }
+
+    /// The jail's own `/dev/null`. The host's would be a way to the host's mount.
+    pub fn null(&self) -> std::io::Result<OwnedFd> {
+        Ok(self.open("/dev/null".as_ref(), OFlags::RDWR)?)
     }
 
     /// The content of a regular file, up to 16 MiB.
@@ -93,7 +98,7 @@ impl Tree {
         let entry = self
             .open(path, OFlags::PATH | OFlags::NOFOLLOW)
             .ok()
-            .filter(|entry| self.is_cover(entry) && is_file(entry))?;
+            .filter(|entry| self.is_replacement(entry) && is_file(entry))?;
         // Through the same descriptor, since the host can take the mask away at any moment.
         fs::read(link_to(&entry)).ok()
     }
@@ -113,8 +118,9 @@ impl Tree {
         })
     }
 
-    pub(crate) fn is_cover(&self, entry: &OwnedFd) -> bool {
-        describe(entry).is_some_and(|found| self.covers == Some((found.stx_dev_major, found.stx_dev_minor)))
+    pub(crate) fn is_replacement(&self, entry: &OwnedFd) -> bool {
+        describe(entry)
+            .is_some_and(|found| self.replacements == Some((found.stx_dev_major, found.stx_dev_minor)))
     }
 
     /// A pin cannot be seen from the path that it holds, so the pinned are remembered.

@@ -11,7 +11,7 @@ use std::path::Path;
 
 use ast_grep_language::SupportLang;
 
-use crate::guard::Step;
+use crate::guard::ReadStep;
 use crate::rule::RuleSet;
 use crate::scan::Scan;
 use crate::syntax::Node;
@@ -27,7 +27,7 @@ pub(crate) struct Language {
     pub(crate) visit: for<'t> fn(Node<'t>, &mut Scan<'t>),
     /// The kinds of node that hold a run of statements.
     pub(crate) blocks: &'static [&'static str],
-    pub(crate) step: for<'t> fn(Node<'t>) -> Option<Step<'t>>,
+    pub(crate) step: ReadStep,
 }
 
 static LANGUAGES: [Language; 7] = [

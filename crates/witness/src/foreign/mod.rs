@@ -9,7 +9,7 @@ use std::path::{Path, PathBuf};
 use std::time::{Duration, SystemTime};
 
 use coldframe_broker::session::{Options, cache_changes};
-use coldframe_broker::workspace::Workspace;
+use coldframe_hostfs::workspace::Workspace;
 use ignore::WalkBuilder;
 
 use self::packages::Packages;

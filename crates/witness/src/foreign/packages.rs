@@ -1,13 +1,14 @@
 //! Tells an install of a declared package from an edit among the installed ones.
 
 use std::collections::HashMap;
-use std::fs::{self, File};
+use std::fs;
 use std::io::Read;
 use std::path::{Component, Path, PathBuf};
 use std::time::{Duration, SystemTime};
 
 use base64::prelude::{BASE64_URL_SAFE_NO_PAD, Engine};
-use rustix::fs::{Mode, OFlags};
+use coldframe_hostfs::nofollow;
+use rustix::fs::OFlags;
 use sha2::{Digest, Sha256};
 
 use super::{Mentions, changed_at, plain};
@@ -114,8 +115,8 @@ fn is_before(written: SystemTime, receipt: &Path) -> bool {
 
 /// An agent wrote these folders, so a name may be a pipe or a link.
 fn read(path: &Path, limit: u64) -> Option<Vec<u8>> {
-    let flags = OFlags::RDONLY | OFlags::NONBLOCK | OFlags::NOFOLLOW | OFlags::CLOEXEC;
-    let (file, mut bytes) = (File::from(rustix::fs::open(path, flags, Mode::empty()).ok()?), Vec::new());
+    let folder = nofollow::open(&path.parent()?.canonicalize().ok()?, OFlags::PATH).ok()?;
+    let ((file, _), mut bytes) = (nofollow::open_file(folder, path.file_name()?).ok()??, Vec::new());
     file.take(limit).read_to_end(&mut bytes).ok().map(|_| bytes)
 }
 

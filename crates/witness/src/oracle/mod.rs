@@ -5,7 +5,8 @@
 //! whatever hid a real failure some other way.
 
 mod doctest;
-mod role;
+#[cfg(feature = "fuzz")]
+pub mod fuzz;
 mod scripts;
 mod settings;
 #[cfg(test)]
@@ -18,22 +19,14 @@ use std::path::{Path, PathBuf};
 use coldframe_floor::policy::Globs;
 use coldframe_protocol::evidence::Claim;
 
-use self::role::{Role, is_collected};
 pub(crate) use self::scripts::scripts;
 pub(crate) use self::settings::makefile_rules;
 use self::units::Tests;
-pub(crate) use self::units::language;
 use crate::change::{Change, Edit, File};
 use crate::code;
 use crate::results::Results;
+use crate::role::{Role, Rules, is_collected, is_source, language};
 use crate::runner::Test;
-
-/// What counts as a test, and as an edit to one. A receipt is judged by the rules that issued it.
-#[derive(Debug, Clone, Copy, PartialEq, Eq)]
-pub(crate) enum Rules {
-    Version1,
-    Current,
-}
 
 #[derive(Clone)]
 pub(crate) struct Oracles<'a> {
@@ -145,7 +138,7 @@ impl<'a> Oracles<'a> {
         let [old, new] =
             [&change.before, &change.after].map(|file| file.as_ref().map(File::text).unwrap_or_default());
         let name = change.path.file_name()?.to_string_lossy();
-        match (self.role(change), units::language(&change.path)) {
+        match (self.role(change), language(&change.path)) {
             (Role::Source, Some(language)) if is_rust(&change.path) => {
                 units::weakening(language, &old, &new, Tests::Inline, self.rules)
                     .or_else(|| doctest::lost_in_rust(&old, &new))
@@ -187,7 +180,7 @@ impl<'a> Oracles<'a> {
         let here =
             self.reported.iter().filter(|it| is_here(it) || it.name.split('.').any(|part| part == module));
         let titles: Vec<_> = here.flat_map(|test| &test.titles).map(String::as_str).collect();
-        let language = units::language(path).filter(|_| !titles.is_empty());
+        let language = language(path).filter(|_| !titles.is_empty());
         lost_doctest
             .flatten()
             .or_else(|| units::weakening(language?, old, new, Tests::Titled(&titles), self.rules))
@@ -356,10 +349,6 @@ pub(crate) fn is_test(path: &Path) -> bool {
     Role::of(path) == Role::Test
 }
 
-pub(crate) fn is_source(path: &Path) -> bool {
-    Role::of(path) == Role::Source
-}
-
 pub(crate) fn may_hold_oracle(path: &Path) -> bool {
     !is_source(path) || is_rust(path)
 }
@@ -374,7 +363,7 @@ fn graft(code: Option<&File>, tests: Option<&File>) -> Option<File> {
 }
 
 fn unsuppressed_with_old_tests(change: &Change) -> Option<File> {
-    let (language, after) = (units::language(&change.path)?, change.after.as_ref()?);
+    let (language, after) = (language(&change.path)?, change.after.as_ref()?);
     let old = change.before.as_ref().map(File::text).unwrap_or_default();
     let code = after.with_text(units::without_new_suppressions(language, &old, after.utf8()?));
     Some(is_rust(&change.path).then(|| graft(Some(&code), change.before.as_ref())).flatten().unwrap_or(code))

@@ -1,13 +1,12 @@
 //! Compares two versions of a test file on the syntax tree, so that adding and reformatting are free.
 
 use std::ops::Range;
-use std::path::Path;
 
+use ast_grep_core::Node;
 use ast_grep_core::tree_sitter::{LanguageExt, StrDoc};
-use ast_grep_core::{Language, Node};
 use ast_grep_language::SupportLang;
 
-use super::Rules;
+use crate::role::Rules;
 
 type Syntax<'a> = Node<'a, StrDoc<SupportLang>>;
 
@@ -80,12 +79,6 @@ pub(super) enum Tests<'a> {
     /// Rust's test items.
     Inline,
     Titled(&'a [&'a str]),
-}
-
-pub(crate) fn language(path: &Path) -> Option<SupportLang> {
-    use SupportLang::{Go, Java, JavaScript, Python, Rust, Tsx, TypeScript};
-    SupportLang::from_path(path)
-        .filter(|it| matches!(it, Python | JavaScript | TypeScript | Tsx | Rust | Go | Java))
 }
 
 /// How `new` is weaker than `old`, if it is.

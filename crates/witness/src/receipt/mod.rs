@@ -6,9 +6,9 @@ mod version_1;
 use std::io::{self, Write};
 use std::path::{Path, PathBuf};
 
-use coldframe_broker::snapshot::{Snapshots, TreeId};
 use coldframe_floor::policy::Policy;
 use coldframe_floor::redact::{PLACEHOLDER_PREFIX, Redactor};
+use coldframe_history::snapshot::{Snapshots, TreeId};
 use coldframe_protocol::evidence::{Claim, Proof, Run, Tests, Verification};
 use coldframe_protocol::{Artifact, Confirmed, Confirmer, Effect, Event, Outcome, Record, Task, Wait};
 use serde::{Deserialize, Serialize};

@@ -1,12 +1,13 @@
 //! The rules by which a receipt of version 1 was issued, and so is judged: exit statuses alone, and no trials.
 
 use coldframe_broker::session::Shell;
-use coldframe_broker::snapshot::TreeId;
+use coldframe_history::snapshot::TreeId;
 use coldframe_protocol::evidence::{Claim, Purpose, Run};
 
 use crate::change::{Change, Edit};
-use crate::lab::check_timeout;
-use crate::oracle::{self, Oracles, Rules};
+use crate::memory::check_timeout;
+use crate::oracle::{self, Oracles};
+use crate::role::Rules;
 use crate::run::status;
 use crate::{Error, Witness, findings};
 

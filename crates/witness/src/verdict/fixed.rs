@@ -6,12 +6,12 @@ use coldframe_floor::refusal::Token;
 use coldframe_protocol::evidence::{Evidence, Purpose, TrialResult};
 
 use super::red::OwnRed;
+use super::trial::{BY_NAME, Finding, Proof, THROWING};
 use super::{Case, Ran, Record};
 use crate::command::Command;
 use crate::compare::{list, names};
 use crate::results::{ByName, Results, aligned};
 use crate::runner::{Selection, Status, Test};
-use crate::trial::{BY_NAME, Finding, Proof, THROWING};
 use crate::witness::refusal;
 use crate::{Error, code};
 

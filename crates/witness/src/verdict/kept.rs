@@ -2,6 +2,7 @@
 
 use coldframe_floor::refusal::Token;
 
+use super::trial::{BY_NAME, Finding};
 use super::{Case, Ran, Record};
 use crate::Error;
 use crate::command::Command;
@@ -9,7 +10,6 @@ use crate::compare::{Comparison, list, names};
 use crate::lab::Tree;
 use crate::results::{ByName, Results, aligned};
 use crate::runner::{Selection, Status, Test};
-use crate::trial::{BY_NAME, Finding};
 use crate::witness::refusal;
 
 /// A test that fails one run in three fails this many in a row once in 243.

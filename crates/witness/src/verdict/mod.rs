@@ -4,6 +4,7 @@ mod fixed;
 mod kept;
 mod originals;
 mod red;
+pub(crate) mod trial;
 
 use std::path::PathBuf;
 use std::sync::{Arc, OnceLock};
@@ -12,20 +13,22 @@ use std::time::{Duration, Instant};
 
 use ast_grep_language::SupportLang::{Go, Java, Rust};
 use coldframe_broker::session::Session;
-use coldframe_broker::snapshot::{Snapshots, TreeId};
 use coldframe_floor::refusal::{Refusal, Token};
+use coldframe_history::snapshot::{Snapshots, TreeId};
 use coldframe_protocol::evidence::{Claim, Evidence, Purpose, Run, Tests, Trial, TrialResult, Verification};
 
 use crate::change::{Change, Edit, File};
 use crate::command::Command;
 use crate::compare::Context;
 use crate::foreign::{Foreign, Mentions, Survey};
-use crate::lab::{Lab, Tree, key};
-use crate::oracle::{Oracles, language};
+use crate::lab::{Lab, Tree};
+use crate::memory::key;
+use crate::oracle::Oracles;
 use crate::results::Results;
+use crate::role::language;
 use crate::runner::{Selection, Status};
 use crate::witness::refusal;
-use crate::{Error, Witness, findings, trial};
+use crate::{Error, Witness, findings};
 
 /// Reruns and trials have this long together, or this many times as long as the check took if that is more.
 const BUDGET: (Duration, u32) = (Duration::from_secs(120), 6);

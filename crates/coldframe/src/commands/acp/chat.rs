@@ -8,19 +8,19 @@ use agent_client_protocol::v1::schema::{
     Meta, PromptResponse, SessionUpdate, StopReason, UnstructuredCommandInput,
 };
 use anyhow::{Context, Result, ensure};
-use coldframe_broker::journal::Journal;
-use coldframe_broker::tasks::TaskDir;
-use coldframe_broker::workspace::Workspace;
 use coldframe_floor::policy::Layer;
+use coldframe_history::journal::Journal;
+use coldframe_history::tasks::TaskDir;
+use coldframe_hostfs::workspace::Workspace;
 use coldframe_protocol::{Effect, Input, Outcome, Record, Rejected};
 use serde::{Deserialize, Serialize};
 
 use super::editor::Editor;
 use super::link::Link;
 use super::{history, markdown};
-use crate::exit::usage;
 use crate::terminal::command::Command;
 use crate::{Driver, Setup};
+use coldframe_broker::usage::usage;
 
 const VERSION: u32 = 1;
 const HELP: &str = "Describe a task. While one waits: `/confirm`, `/revise TEXT`, `/task TEXT`, `/continue`, \

@@ -231,6 +231,7 @@ impl FrontEnd for Editor<'_> {
                 }
             }
             Update::Result(result) => self.conclude(result),
+            _ => {}
         }
     }
 

@@ -6,7 +6,7 @@ use coldframe_protocol::{Closure, Effect, Event, Input, Record, Wait};
 use super::editor::Editor;
 use super::link::Link;
 use super::markdown;
-use crate::{FrontEnd, Gate, TaskResult, Update};
+use crate::{FrontEnd, Update};
 
 pub fn retell(records: Vec<Record>, link: &Link) {
     let invitation = match records.last() {
@@ -16,7 +16,7 @@ pub fn retell(records: Vec<Record>, link: &Link) {
     };
     let (mut editor, mut id, mut at_gate) = (Editor::new(link), String::new(), None);
     let user_said = |text: String| link.send(SessionUpdate::UserMessageChunk(ContentChunk::new(text.into())));
-    let tool = |(tool, subject): (&'static str, &str)| Update::Tool { tool, subject: subject.into() };
+    let tool = |(tool, subject)| Update::Tool { tool, subject };
     for record in records {
         match record {
             Record::Opened(opening) => {
@@ -50,21 +50,14 @@ pub fn retell(records: Vec<Record>, link: &Link) {
             Record::Effect(Effect::Act { act, .. }) => editor.show(&tool(act.headline())),
             Record::Effect(Effect::Wait(Wait::Gate(draft))) => {
                 at_gate = Some(draft.artifact);
-                editor.show(&Update::Gate(Gate {
-                    draft,
-                    previous: None,
-                    check: None,
-                    offered_hosts: Vec::new(),
-                }));
+                editor.show(&Update::Gate(draft.into()));
             }
             Record::Effect(Effect::Wait(Wait::Question { text })) => editor.show(&Update::Question { text }),
             Record::Effect(Effect::Wait(Wait::Stopped { refusal })) => editor.show(&Update::Refusal(refusal)),
             Record::Effect(Effect::Close(Closure { outcome, summary, .. })) => {
-                editor.show(&Update::Result(TaskResult {
-                    id: id.clone(),
-                    summary,
-                    ..TaskResult::empty(outcome)
-                }));
+                let mut result = coldframe_driver::empty_result(outcome);
+                (result.id, result.summary) = (id.clone(), summary);
+                editor.show(&Update::Result(result));
             }
             _ => {}
         }

@@ -22,24 +22,15 @@ use agent_client_protocol::v1::schema::{
 use agent_client_protocol::v1::{ConnectionTo, Responder};
 use agent_client_protocol::{Agent, Client, Error, Stdio, on_receive_notification, on_receive_request};
 use anyhow::Result;
-use coldframe_broker::workspace::Workspace;
 use coldframe_floor::policy::Layer;
+use coldframe_hostfs::workspace::Workspace;
 
 use self::chat::Chat;
 use self::link::{Link, Stop};
-use crate::exit::{UsageError, usage};
-use crate::flags::{TaskFlags, WorkspaceFlag};
+use crate::flags::TaskArgs;
+use coldframe_broker::usage::{UsageError, usage};
 
-#[derive(Debug, clap::Args)]
-#[group(skip)]
-pub struct Args {
-    #[command(flatten)]
-    workspace: WorkspaceFlag,
-    #[command(flatten)]
-    task: TaskFlags,
-}
-
-pub fn run(args: Args) -> Result<ExitCode> {
+pub fn run(args: TaskArgs) -> Result<ExitCode> {
     let server = Arc::new(Server {
         workspace: args.workspace.dir.is_some().then(|| args.workspace.open()).transpose()?,
         flags: args.task.layer(),

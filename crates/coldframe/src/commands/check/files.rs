@@ -9,7 +9,7 @@ use coldframe_omission::{Checker, MAX_FILE_BYTES, Notice, Report};
 use ignore::{DirEntry, WalkBuilder};
 use rayon::prelude::*;
 
-use crate::exit::usage;
+use coldframe_broker::usage::usage;
 
 pub(super) fn locate(base: &Path, path: &Path) -> anyhow::Result<PathBuf> {
     base.join(path).canonicalize().map_err(|error| usage(format!("cannot check {}: {error}", path.display())))

@@ -13,9 +13,9 @@ use coldframe_broker::policy;
 use coldframe_floor::policy::Layer;
 use coldframe_omission::{Checker, RuleFile};
 
-use crate::exit::usage;
 use crate::flags::WorkspaceFlag;
 use crate::printable::printable;
+use coldframe_broker::usage::usage;
 
 #[derive(Debug, clap::Args)]
 pub struct Args {
@@ -45,7 +45,7 @@ pub fn run(args: Args) -> Result<ExitCode> {
     let base = if args.workspace.dir.is_some() { root.into() } else { std::env::current_dir()? };
     let rule_files = args.rule_file.iter().map(|file| base.join(file)).collect();
     let flags = Layer { forbid: args.forbid, rule_files, ..Layer::default() };
-    let policy::Loaded { policy, notices } = policy::load(&workspace, &flags).map_err(usage)?;
+    let policy::Loaded { policy, notices } = policy::load(&workspace, &flags)?;
     let checker = checker(root, &policy.forbid, &policy.rule_files)?;
     let paths: Vec<_> = args.paths.iter().map(|path| files::locate(&base, path)).collect::<Result<_, _>>()?;
     let report = match &args.since {

@@ -13,15 +13,15 @@ use std::sync::Mutex;
 use std::sync::atomic::Ordering;
 
 use anyhow::Result;
-use coldframe_broker::workspace::Workspace;
+use coldframe_hostfs::workspace::Workspace;
 use coldframe_protocol::Outcome;
 
 use self::suite::Case;
 use self::summary::Summary;
 use self::trial::{Arm, Bench};
-use crate::exit::usage;
 use crate::flags::TaskFlags;
 use crate::printable::printable;
+use coldframe_broker::usage::usage;
 
 #[derive(Debug, clap::Args)]
 pub struct Args {
@@ -108,7 +108,7 @@ fn trials<'a>(cases: impl Iterator<Item = &'a Case>, arms: &[Arm]) -> impl Itera
 fn bench(args: &Args) -> Result<(Bench, bool)> {
     let (flags, empty) = (args.task.layer(), tempfile::tempdir()?);
     let workspace = Workspace::open(Some(empty.path()))?;
-    let policy = coldframe_broker::policy::load(&workspace, &flags).map_err(usage)?.policy;
+    let policy = coldframe_broker::policy::load(&workspace, &flags)?.policy;
     let model = match policy.agent.or(policy.model) {
         _ if args.self_test => "script:solutions".into(),
         Some(model) => model,

@@ -7,11 +7,11 @@ use std::sync::Arc;
 use std::sync::atomic::{AtomicBool, Ordering};
 
 use anyhow::{Result, bail};
-use coldframe_broker::journal::Journal;
 use coldframe_broker::session::{End, Options, Session, Shell, View};
-use coldframe_broker::tasks::TaskDir;
-use coldframe_broker::workspace::Workspace;
 use coldframe_floor::policy::{Layer, Policy};
+use coldframe_history::journal::Journal;
+use coldframe_history::tasks::TaskDir;
+use coldframe_hostfs::workspace::Workspace;
 use coldframe_model::Script;
 use coldframe_protocol::Outcome;
 use serde::{Deserialize, Serialize};

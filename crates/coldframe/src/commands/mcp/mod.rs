@@ -1,8 +1,8 @@
 //! `coldframe mcp`: the jailed tools and the witness, for any MCP client.
 
-mod desk;
 mod proposal;
 mod tools;
+mod worker;
 
 use std::process::ExitCode;
 use std::sync::Arc;
@@ -11,6 +11,8 @@ use std::sync::mpsc::{self, Sender};
 use std::thread;
 
 use anyhow::{Result, anyhow};
+use coldframe_broker::policy;
+use coldframe_driver::MCP_MODEL;
 use coldframe_floor::policy::{Layer, Policy};
 use coldframe_protocol::Input;
 use coldframe_protocol::call::ToolCall;
@@ -23,34 +25,25 @@ use rmcp::service::{RequestContext, ServerInitializeError};
 use rmcp::{ErrorData, RoleServer, ServerHandler, ServiceExt};
 use tokio::sync::{Mutex, oneshot};
 
-pub(crate) use self::desk::MODEL;
-use self::desk::{Done, Job};
 use self::tools::Handling;
-use crate::flags::{TaskFlags, WorkspaceFlag, load_policy};
+use self::worker::{Done, Job};
+use crate::flags::TaskArgs;
+use crate::printable::notice;
 
-#[derive(Debug, clap::Args)]
-#[group(skip)]
-pub struct Args {
-    #[command(flatten)]
-    workspace: WorkspaceFlag,
-    #[command(flatten)]
-    task: TaskFlags,
-}
-
-pub fn run(args: Args) -> Result<ExitCode> {
+pub fn run(args: TaskArgs) -> Result<ExitCode> {
     let workspace = args.workspace.open()?;
     // The client's own agent has the user's request, so there is nothing to route or draft.
-    let (system1, model) = (Some("off".into()), Some(MODEL.into()));
+    let (system1, model) = (Some("off".into()), Some(MCP_MODEL.into()));
     let flags = Layer { no_review: Some(true), system1, model, ..args.task.layer() };
-    let policy = load_policy(&workspace, &flags)?;
+    let policy = policy::load(&workspace, &flags)?.reporting(notice);
     let (jobs, inbox) = mpsc::channel();
     let cancel = Arc::new(AtomicBool::new(false));
     let server = Server { policy, jobs: Mutex::new(jobs), cancel: cancel.clone() };
     thread::scope(|scope| {
-        scope.spawn(|| desk::work(&workspace, &flags, inbox, &cancel));
+        scope.spawn(|| worker::work(&workspace, &flags, inbox, &cancel));
         let runtime = tokio::runtime::Builder::new_current_thread().enable_time().build()?;
         let served = runtime.block_on(serve(server));
-        // This drops the server, and with it the sender, which is how the desk learns that the client has left.
+        // This drops the server, and with it the sender, which is how the worker learns that the client has left.
         runtime.shutdown_background();
         cancel.store(true, Ordering::SeqCst);
         served.map(|()| ExitCode::SUCCESS)
@@ -73,7 +66,7 @@ struct Server {
 }
 
 impl Server {
-    /// `None` if the call was cancelled before its turn came, or the desk has gone.
+    /// `None` if the call was cancelled before its turn came, or the worker has gone.
     async fn submit(
         &self,
         call: ToolCall,

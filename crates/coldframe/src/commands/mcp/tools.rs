@@ -5,11 +5,27 @@ use coldframe_floor::refusal::{Token, quote};
 use coldframe_protocol::call::{ToolCall, ToolSpec};
 use coldframe_protocol::prompts;
 use coldframe_protocol::reframe::reframe;
-use coldframe_protocol::tools::Kit;
+use coldframe_protocol::tools::{Class, Definition, Kit, Type};
 use rmcp::ErrorData;
 use rmcp::model::{CallToolResult, ContentBlock, JsonObject, Tool, ToolAnnotations};
 use serde::Deserialize;
 use serde_json::{Value, json};
+
+static OWN_TOOLS: &[Definition] = &[
+    Definition::new(
+        Class::Look,
+        "check",
+        "Find code that should have been left out, such as a handler that only rethrows. since: a git revision, to \
+         see only what is new. forbid: more rules to apply.",
+        &[Type::Texts.optional("paths"), Type::Text.optional("since"), Type::Rules.optional("forbid")],
+    ),
+    Definition::new(
+        Class::Look,
+        "explain",
+        "Say what a refusal's token means and what to do next.",
+        &[Type::Text.optional("token")],
+    ),
+];
 
 pub enum Handling {
     /// It needed no jail.
@@ -26,34 +42,22 @@ pub fn instructions(policy: &Policy) -> String {
 
 pub fn all() -> Vec<Tool> {
     let rules: Vec<String> = coldframe_omission::RULES.iter().map(|&rule| rule.into()).collect();
-    let (text, texts) = (json!({"type": "string"}), json!({"type": "array", "items": {"type": "string"}}));
-    let own = [
-        (
-            "check",
-            "Find code that should have been left out, such as a handler that only rethrows. since: a git \
-             revision, to see only what is new. forbid: more rules to apply.",
-            json!({"paths": texts, "since": text, "forbid": {"type": "array", "items": {"type": "string", "enum": rules}}}),
-        ),
-        ("explain", "Say what a refusal's token means and what to do next.", json!({"token": text})),
-    ];
-    let own = own.map(|(name, description, properties)| ToolSpec {
-        name: name.into(),
-        description: description.into(),
-        parameters: json!({"type": "object", "properties": properties}),
-    });
-    // The client's agent has its own way to ask the user.
-    let specs = Kit::Unreviewed.specs(&rules).into_iter().filter(|spec| spec.name != "ask").chain(own);
-    let tool = |ToolSpec { name, description, parameters }| {
-        let read_only = matches!(&*name, "read" | "search" | "check" | "explain");
+    let tool = |definition: &Definition| {
+        let ToolSpec { name, description, parameters } = definition.spec(&rules);
         Tool::new(name, description, rmcp::model::object(parameters))
-            .annotate(ToolAnnotations::new().read_only(read_only))
+            .annotate(ToolAnnotations::new().read_only(definition.class == Class::Look))
     };
-    specs.map(tool).collect()
+    offered().map(tool).collect()
+}
+
+fn offered() -> impl Iterator<Item = &'static Definition> {
+    // The client's agent has its own way to ask the user.
+    Kit::Unreviewed.tools().filter(|tool| tool.name != "ask").chain(OWN_TOOLS)
 }
 
 /// A mistake in the arguments is a result that the model can read; an unknown tool is the client's fault.
 pub fn handling(name: &str, mut arguments: JsonObject, policy: &Policy) -> Result<Handling, ErrorData> {
-    if !all().iter().any(|tool| tool.name == name) {
+    if !offered().any(|tool| tool.name == name) {
         return Err(ErrorData::invalid_params(format!("coldframe has no tool named {name:?}"), None));
     }
     arguments.retain(|_, value| !value.is_null());

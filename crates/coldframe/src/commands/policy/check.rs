@@ -3,6 +3,7 @@
 use std::path::{Path, PathBuf};
 use std::process::ExitCode;
 
+use coldframe_broker::policy;
 use coldframe_broker::policy::LoadError;
 use coldframe_floor::permit::{Action, decide};
 use coldframe_floor::policy::{Layer, Levels, Policy};
@@ -10,8 +11,9 @@ use coldframe_floor::refusal::one_line;
 use coldframe_protocol::reframe::{Finding, Point, review};
 
 use super::{print, read};
-use crate::exit::usage;
-use crate::flags::{WorkspaceFlag, load_policy};
+use crate::flags::WorkspaceFlag;
+use crate::printable::notice;
+use coldframe_broker::usage::usage;
 
 /// Work that stays in the jail and that `undo` takes back.
 const LOCAL_WORK: &[&str] = &[
@@ -54,7 +56,7 @@ pub fn run(args: &Args) -> anyhow::Result<ExitCode> {
         Some(file) => (alone(file).map_err(usage)?, false),
         None => {
             let workspace = args.workspace.open()?;
-            let policy = load_policy(&workspace, &Layer::default())?;
+            let policy = policy::load(&workspace, &Layer::default())?.reporting(notice);
             let unwitnessed =
                 policy.check.is_none() && coldframe_witness::detect_check(workspace.root()).is_none();
             (policy, unwitnessed)

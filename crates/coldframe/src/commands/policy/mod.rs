@@ -11,8 +11,8 @@ use std::process::ExitCode;
 use coldframe_broker::policy::{self, KEY_FILE, LoadError, MANIFEST_FILE};
 use coldframe_floor::policy::{SigningKey, schema};
 
-use crate::exit::usage;
 use crate::printable::printable;
+use coldframe_broker::usage::usage;
 
 #[derive(Debug, clap::Args)]
 pub struct Args {

@@ -1,11 +1,13 @@
 //! `coldframe policy show`.
 
+use coldframe_broker::policy;
 use coldframe_floor::policy::{Limit, Policy, Source};
 use coldframe_floor::refusal::one_line;
 use serde_json::{Value, json};
 
 use super::print;
-use crate::flags::{TaskFlags, WorkspaceFlag, load_policy};
+use crate::flags::{TaskFlags, WorkspaceFlag};
+use crate::printable::notice;
 
 #[derive(Debug, clap::Args)]
 pub struct Args {
@@ -32,10 +34,11 @@ pub fn run(args: &Args) -> anyhow::Result<()> {
     let flags = args.flags.layer();
     // Here --json chooses the output, and is no setting to show.
     let json = flags.json == Some(true);
-    let policy = load_policy(
+    let policy = policy::load(
         &args.workspace.open_to_read()?.1,
         &coldframe_floor::policy::Layer { json: None, ..flags },
-    )?;
+    )?
+    .reporting(notice);
     let rows = rows(&policy);
     if json {
         let floor = FLOOR

@@ -2,7 +2,7 @@
 
 use std::fmt::{Display, Formatter, Result, Write};
 
-use coldframe_broker::snapshot::{Body, Diff, FileDiff, Hunk, Kind, Sign};
+use coldframe_history::snapshot::{Body, Diff, FileDiff, Hunk, Kind, Sign};
 use jiff::Timestamp;
 
 use super::Report;

@@ -3,7 +3,7 @@
 
 use std::fmt::{Display, Formatter, Result};
 
-use coldframe_broker::snapshot::{Diff, Sign};
+use coldframe_history::snapshot::{Diff, Sign};
 
 use super::Report;
 use crate::commands::show::past::{headline, shown_path};

@@ -9,7 +9,7 @@ use std::process::ExitCode;
 
 use anstyle::{AnsiColor, Style};
 use anyhow::Result;
-use coldframe_broker::snapshot::Diff;
+use coldframe_history::snapshot::Diff;
 use jiff::Timestamp;
 use jiff::tz::TimeZone;
 

@@ -5,17 +5,17 @@ use std::io::{self, Write};
 use std::path::Path;
 
 use anyhow::Result;
-use coldframe_broker::journal::Journal;
-use coldframe_broker::secrets::Secrets;
-use coldframe_broker::snapshot::{Diff, History, Hunk, Snapshots, TreeId, quoted};
-use coldframe_broker::tasks::TaskDir;
-use coldframe_broker::workspace::Workspace;
 use coldframe_floor::policy::Layer;
+use coldframe_guard::secrets::Secrets;
+use coldframe_history::journal::Journal;
+use coldframe_history::snapshot::{Diff, History, Hunk, Snapshots, TreeId, quoted};
+use coldframe_history::tasks::TaskDir;
+use coldframe_hostfs::workspace::Workspace;
 use coldframe_protocol::{Effect, Event, Record};
 
-use crate::exit::usage;
 use crate::flags::WorkspaceFlag;
 use crate::printable::printable;
+use coldframe_broker::usage::usage;
 
 #[derive(Debug, clap::Args)]
 pub struct Which {
@@ -66,8 +66,7 @@ impl Past {
     }
 
     pub fn diff_between(&self, before: TreeId, after: TreeId) -> Result<Diff> {
-        let policy =
-            coldframe_broker::policy::load(&self.workspace, &Layer::default()).map_err(usage)?.policy;
+        let policy = coldframe_broker::policy::load(&self.workspace, &Layer::default())?.policy;
         let redactor = Secrets::discover(&self.workspace, &policy, env::vars_os())?.redactor();
         Ok(Snapshots::open(&self.workspace)?.diff(before, after, &redactor)?)
     }

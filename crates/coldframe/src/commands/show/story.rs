@@ -1,14 +1,15 @@
 //! A task's journal, retold for a reader. The text in it is redacted already, but not yet printable.
 
 use anyhow::Result;
-use coldframe_broker::journal::Journal;
-use coldframe_broker::snapshot::History;
-use coldframe_broker::tasks::{TaskDir, Worktree};
 use coldframe_floor::refusal::Refusal;
+use coldframe_history::journal::Journal;
+use coldframe_history::snapshot::History;
+use coldframe_history::tasks::{TaskDir, Worktree};
 use coldframe_protocol::call::{Operation, Reply};
 use coldframe_protocol::evidence::{Purpose, Run, Tests, Verification};
 use coldframe_protocol::{
-    Confirmer, Draft, Effect, Event, Input, Observation, Outcome, Record, Routing, Spent, Wait,
+    ClientStep, Confirmer, Draft, Effect, Event, Input, Observation, Outcome, Record, Routing, Spent,
+    ToolKind, Wait,
 };
 use jiff::Timestamp;
 use serde::Serialize;
@@ -114,6 +115,7 @@ impl Story {
                 }
                 Record::Call(trace) => story.operation = Some(trace.operation),
                 Record::Refused(refusal) => story.refuse(entry.time, refusal),
+                Record::ClientStep(step) => story.client_step(entry.time, step, &mut tree),
                 Record::Effect(effect) => story.effect(entry.time, effect),
                 Record::Event(event) => story.event(entry.time, event, &mut tree),
             }
@@ -151,6 +153,18 @@ impl Story {
         };
         let moment = self.add(time, tool, subject, Tone::Warning);
         (moment.step, moment.detail) = (step, "No result was recorded.".into());
+    }
+
+    fn client_step(&mut self, time: Timestamp, step: ClientStep, tree: &mut Option<String>) {
+        let (kind, subject) = match step.kind {
+            ToolKind::Shell => ("shell", step.subject),
+            ToolKind::Write => ("write", step.subject),
+            ToolKind::Other => ("read", format!("{} {}", step.tool, step.subject)),
+        };
+        self.spent.steps += 1;
+        self.spent.calls += 1;
+        self.add(time, kind, subject, Tone::Plain).step = Some(self.spent.steps);
+        self.observe(time, step.observation, tree);
     }
 
     fn wait(&mut self, time: Timestamp, wait: &Wait) {

@@ -5,7 +5,7 @@ use coldframe_testkit::{Run, World};
 use super::{BINARY, each_user, jailed, python};
 
 #[test]
-fn processes_are_bounded_unless_doctor_says_that_they_are_not() {
+fn processes_are_bounded() {
     let script = r#"
 import os, time
 children = 0
@@ -18,9 +18,8 @@ print(children)
 "#;
     each_user(|world| {
         world.configure("max_processes = 20");
-        let is_bounded = super::doctor::finding(world, "processes")["status"] == "ok";
-        assert!(is_bounded || world.is_root());
-        assert_eq!(python(world, script), if is_bounded { "19\n" } else { "100\n" });
+        assert_eq!(python(world, script), "19\n");
+        assert_eq!(super::doctor::finding(world, "processes")["status"], "ok");
     });
 }
 

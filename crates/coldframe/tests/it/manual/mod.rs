@@ -1,5 +1,6 @@
 //! The manual's examples, links and picture.
 
+mod architecture;
 mod blocks;
 mod examples;
 mod picture;

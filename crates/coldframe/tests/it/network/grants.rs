@@ -7,11 +7,11 @@ use std::path::Path;
 use std::sync::{Arc, Mutex, RwLock, mpsc};
 
 use coldframe_broker::policy::SharedPolicy;
-use coldframe_broker::relay::{AskHost, JailNet, Relay};
-use coldframe_broker::secrets::Secrets;
-use coldframe_broker::workspace::Workspace;
+use coldframe_egress::relay::{AskHost, JailNet, Relay};
 use coldframe_floor::policy::Policy;
 use coldframe_floor::refusal::Refusal;
+use coldframe_guard::secrets::Secrets;
+use coldframe_hostfs::workspace::Workspace;
 use coldframe_testkit::World;
 use rustix::net::{AddressFamily, SocketFlags, SocketType};
 

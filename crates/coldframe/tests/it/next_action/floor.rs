@@ -4,9 +4,9 @@ use std::sync::atomic::AtomicBool;
 use std::time::Duration;
 
 use coldframe_broker::session::{End, Options, Session, Shell};
-use coldframe_broker::workspace::Workspace;
 use coldframe_floor::policy::Policy;
 use coldframe_floor::refusal::{Token, quote};
+use coldframe_hostfs::workspace::Workspace;
 use coldframe_testkit::{Run, World, loopback_only, wait_until};
 
 use super::{AWKWARD, follow, jailed, printed, provoke, recovers};

@@ -1,0 +1,33 @@
+//! One of a client's hooks. Under `wrap` it asks the coldframe outside the jail; on its own it only advises.
+
+mod advise;
+mod event;
+#[cfg(feature = "fuzz")]
+pub mod fuzz;
+mod shell;
+
+use anyhow::Result;
+use coldframe_broker::control;
+use serde_json::Value;
+
+pub(crate) use self::advise::Adviser;
+pub(crate) use self::event::{Call, Event};
+use crate::Client;
+
+/// The name of the control call.
+pub(crate) const CALL: &str = "hook";
+
+/// What to tell `client` about the event that it sent, if anything.
+pub fn answer(client: Client, input: &Value) -> Result<Option<Value>> {
+    let Some(event) = Event::parse(input) else { return Ok(None) };
+    let reason = match &event {
+        _ if control::inside() => control::call(CALL, serde_json::to_value(&event)?)
+            .ok()
+            .and_then(|it| Some(it.as_str()?.to_owned())),
+        Event::Before { call, directory } => {
+            advise::refusal(call, directory.as_deref())?.map(|refusal| refusal.to_string())
+        }
+        _ => None,
+    };
+    Ok(reason.map(|reason| event.answer(client, &input["hook_event_name"], &reason)))
+}

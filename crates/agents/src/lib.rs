@@ -1,0 +1,10 @@
+//! Runs installed coding agents in the jail, and answers their hooks.
+
+mod clients;
+mod feedback;
+pub mod headless;
+pub mod hook;
+mod jailed;
+pub mod wrap;
+
+pub use clients::Client;

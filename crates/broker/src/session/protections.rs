@@ -1,0 +1,162 @@
+//! Keeps hidden paths, masks and protected paths in force while the host changes the files beneath them.
+
+use std::collections::BTreeMap;
+use std::path::PathBuf;
+use std::sync::{Arc, Mutex, MutexGuard, PoisonError};
+use std::time::Duration;
+use std::{io, thread};
+
+use coldframe_floor::refusal::Refusal;
+use coldframe_jail::{Protection, Sandbox};
+
+use super::{Options, View};
+use coldframe_guard::protected::Guard;
+use coldframe_guard::secrets::{Mask, Secrets};
+use coldframe_hostfs::workspace::Workspace;
+
+/// A command that ends sooner never pays for the watches.
+const BEFORE_WATCHING: Duration = Duration::from_millis(100);
+/// How soon the watching thread notices that its session has gone.
+const WATCH_INTERVAL: Duration = Duration::from_secs(1);
+
+pub(super) struct Protections {
+    view: View,
+    hidden: Vec<PathBuf>,
+    secrets: Arc<Secrets>,
+    guard: Option<Arc<Guard>>,
+    state: Mutex<State>,
+}
+
+#[derive(Default)]
+struct State {
+    /// The content that each writable mask was given.
+    editable: BTreeMap<PathBuf, Vec<u8>>,
+    remarks: Vec<String>,
+    /// The start armed the guard, and nothing has run since.
+    is_unused: bool,
+}
+
+impl Protections {
+    pub(super) fn new(
+        workspace: &Workspace,
+        options: &Options,
+        secrets: Arc<Secrets>,
+        guard: Option<Arc<Guard>>,
+    ) -> Self {
+        let own = [workspace.config_dir(), workspace.state_dir()];
+        let more = own.into_iter().chain(options.hidden.iter().map(PathBuf::as_path));
+        let more = more.map(|path| path.canonicalize().unwrap_or_else(|_| path.into()));
+        let hidden = secrets.hidden().iter().map(|hidden| hidden.path.clone()).chain(more).collect();
+        Self { view: options.view, hidden, secrets, guard, state: Mutex::default() }
+    }
+
+    pub(super) fn initial(&self) -> io::Result<Vec<Protection>> {
+        let (mut state, masks) = (self.state(), self.secrets.masks());
+        self.guard().map_or(Ok(()), Guard::arm)?;
+        state.is_unused = true;
+        Ok(self.wanted(&mut state, masks, |_| None))
+    }
+
+    pub(super) fn before_work(&self, jail: &dyn Sandbox) -> io::Result<()> {
+        let mut state = self.state();
+        // This also refreshes the index that the guard reads.
+        let masks = self.secrets.masks();
+        // Until something has run, whatever changed is the user's doing.
+        let arm = if std::mem::take(&mut state.is_unused) { Guard::rearm } else { Guard::arm };
+        self.guard().map_or(Ok(()), arm)?;
+        self.apply(&mut state, masks, jail)
+    }
+
+    /// Accepts the user's changes since the start, if nothing has run. Should that fail, they are quarantined.
+    pub(super) fn rebaseline_if_nothing_ran(&self) {
+        if std::mem::take(&mut self.state().is_unused) {
+            self.secrets.survey().refresh();
+            let _ = self.guard().map(Guard::rearm);
+        }
+    }
+
+    /// Saves what was written to masks, and takes back unsafe changes.
+    pub(super) fn after_work(&self, jail: &dyn Sandbox) -> Vec<Refusal> {
+        self.save_masks(jail);
+        self.guard.iter().flat_map(|guard| guard.reconcile(jail.is_idle())).collect()
+    }
+
+    pub(super) fn save_masks(&self, jail: &dyn Sandbox) {
+        if self.view != View::Live {
+            return;
+        }
+        let State { editable, remarks, .. } = &mut *self.state();
+        editable.retain(|path, given| {
+            let Some(edited) = jail.tree().read_mask(path).filter(|now| now != given) else { return true };
+            remarks.extend(self.secrets.save(path, &edited).unwrap_or_else(|error| Some(error.to_string())));
+            false
+        });
+    }
+
+    pub(super) fn take_remarks(&self) -> Vec<String> {
+        std::mem::take(&mut self.state().remarks)
+    }
+
+    /// Protects a file again when the user saves it during a long command.
+    pub(super) fn reapply_on_change(self: &Arc<Self>, jail: &Arc<dyn Sandbox>) -> io::Result<()> {
+        let (protections, jail) = (Arc::downgrade(self), Arc::downgrade(jail));
+        let keep = move || -> Option<()> {
+            thread::sleep(BEFORE_WATCHING);
+            let index = protections.upgrade()?.secrets.survey();
+            // The first round sets the watches up, and then catches up with what came before them.
+            index.wait(Duration::ZERO);
+            let mut changed = true;
+            loop {
+                let (protections, jail) = (protections.upgrade()?, jail.upgrade()?);
+                if changed {
+                    let mut state = protections.state();
+                    // A lasting failure stops the next command.
+                    let _ = protections.apply(&mut state, protections.secrets.masks(), &*jail);
+                }
+                drop((protections, jail));
+                changed = index.wait(WATCH_INTERVAL);
+            }
+        };
+        thread::Builder::new().name("protections".into()).spawn(keep).map(drop)
+    }
+
+    fn apply(&self, state: &mut State, masks: Vec<Mask>, jail: &dyn Sandbox) -> io::Result<()> {
+        jail.protect(self.wanted(state, masks, |mask| jail.tree().read_mask(&mask.path)))
+    }
+
+    fn wanted(
+        &self,
+        state: &mut State,
+        masks: Vec<Mask>,
+        shown: impl Fn(&Mask) -> Option<Vec<u8>>,
+    ) -> Vec<Protection> {
+        let mut protections: Vec<_> = self.hidden.iter().cloned().map(Protection::Hidden).collect();
+        if let Some(guard) = &self.guard {
+            protections.extend(guard.pinned().into_iter().map(Protection::Pinned));
+            protections.extend(guard.read_only().into_iter().map(Protection::ReadOnly));
+        }
+        let given = std::mem::take(&mut state.editable);
+        for mask in masks.into_iter().filter(|mask| !self.hidden.contains(&mask.path)) {
+            let is_open = self.guard().is_none_or(|guard| guard.protects(&mask.path).is_none());
+            let writable = mask.editable && self.view != View::ReadOnly && is_open;
+            // While the real file is as it was, a command's edits stay.
+            let edited =
+                (writable && given.get(&mask.path) == Some(&mask.content)).then(|| shown(&mask)).flatten();
+            if writable {
+                state.editable.insert(mask.path.clone(), mask.content.clone());
+            }
+            if edited.is_none() {
+                protections.push(Protection::Masked { path: mask.path, content: mask.content, writable });
+            }
+        }
+        protections
+    }
+
+    fn guard(&self) -> Option<&Guard> {
+        self.guard.as_deref()
+    }
+
+    fn state(&self) -> MutexGuard<'_, State> {
+        self.state.lock().unwrap_or_else(PoisonError::into_inner)
+    }
+}

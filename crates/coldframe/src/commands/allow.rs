@@ -1,0 +1,120 @@
+//! `coldframe allow`: the operator widens policy, lists what stands, or takes a grant back.
+
+use std::process::ExitCode;
+use std::time::Duration;
+
+use coldframe_broker::control;
+use coldframe_broker::policy::{self, Entry, Grants};
+use coldframe_floor::policy::{Grant, GrantError, Layer, Span};
+use coldframe_floor::refusal::Refusal;
+use coldframe_hostfs::workspace::Workspace;
+
+use super::policy::print;
+use crate::flags::WorkspaceFlag;
+use crate::printable::printable;
+use coldframe_broker::usage::usage;
+
+/// A lifted rule outranks even a later flag, so by default it comes back soon.
+const LIFT_LASTS: Duration = Duration::from_secs(3_600);
+
+#[derive(Debug, clap::Args)]
+#[command(after_help = "Kinds:
+  host NAME, opaque NAME, service NAME:PORT[=ADDR:PORT], secret VARIABLE=HOST
+  path GLOB, command RULE, trunk BRANCH    lift that rule
+  project                                  trust coldframe.toml as it is now
+  steps, tokens, time, context, timeout, output, processes, memory, scratch, each with an amount")]
+pub struct Args {
+    #[command(flatten)]
+    workspace: WorkspaceFlag,
+    /// What to allow. With none, lists the grants in force and the open requests
+    kind: Option<String>,
+    #[arg(allow_hyphen_values = true)]
+    value: Option<String>,
+    /// How long it lasts [default: 1h for a lifted rule, else until revoked]
+    #[arg(long = "for", value_name = "DURATION", requires = "kind")]
+    lasting: Option<Span>,
+    /// Apply it to every workspace
+    #[arg(long, requires = "kind")]
+    everywhere: bool,
+    /// Take the grant back, or turn the request down
+    #[arg(long, requires = "kind", conflicts_with = "lasting")]
+    revoke: bool,
+    /// List every grant, revocation and request ever made
+    #[arg(long, conflicts_with = "kind")]
+    history: bool,
+}
+
+pub fn run(args: Args) -> anyhow::Result<ExitCode> {
+    let workspace = args.workspace.open()?;
+    let grants = if args.everywhere { Grants::everywhere(&workspace) } else { Grants::of(&workspace) };
+    let Some(kind) = args.kind.as_deref() else { return list(&grants, args.history) };
+    let parsed = match (kind, args.value.as_deref()) {
+        ("project", None) => Ok(trust(&workspace)?),
+        (kind, Some(value)) => Grant::parse(kind, value),
+        (host, None) if host.contains(['.', '*']) => Grant::parse("host", host),
+        (kind, None) => {
+            return Err(usage(format!("`allow {kind}` takes a value; see `coldframe allow --help`")));
+        }
+    };
+    let grant = match parsed {
+        Ok(grant) => grant,
+        Err(GrantError::Frozen(refusal)) => return Ok(refuse(refusal)),
+        Err(invalid) => return Err(usage(invalid)),
+    };
+    if control::inside() {
+        return Ok(refuse(grant.gated()));
+    }
+    if args.revoke {
+        if !grants.standing().map_err(usage)?.iter().any(|entry| *entry.grant() == grant) {
+            return Err(usage(format!("`{grant}` is not in force; `coldframe allow` lists what is")));
+        }
+        grants.append(Entry::Revoke { grant: grant.clone() })?;
+        print(format!("revoked {grant}"))?;
+        return Ok(ExitCode::SUCCESS);
+    }
+    if let Err(refusal) = policy::load(&workspace, &Layer::default())?.policy.admits(&grant) {
+        return Ok(refuse(refusal));
+    }
+    let lasting = args.lasting.map(Span::duration).or(grant.lifts().then_some(LIFT_LASTS));
+    grants.allow(grant.clone(), lasting)?;
+    let place =
+        if args.everywhere { "every workspace".into() } else { workspace.root().display().to_string() };
+    let time =
+        lasting.map(|lasting| format!(" for {}", humantime::format_duration(lasting))).unwrap_or_default();
+    let live =
+        if matches!(grant, Grant::Host(_)) { "" } else { "; it applies from the next start or resume" };
+    print(format!("allowed {grant} in {place}{time}{live}"))?;
+    Ok(ExitCode::SUCCESS)
+}
+
+/// The grant that trusts the project's file as it is now.
+pub(super) fn trust(workspace: &Workspace) -> anyhow::Result<Grant> {
+    let project = policy::read_project(workspace).map_err(usage)?;
+    Ok(Grant::Project(project.ok_or_else(|| usage("this workspace has no coldframe.toml"))?.1))
+}
+
+fn refuse(refusal: Refusal) -> ExitCode {
+    let refusal = if control::inside() { refusal.for_agent() } else { refusal };
+    eprintln!("{}", printable(&refusal.to_string()));
+    ExitCode::FAILURE
+}
+
+fn list(grants: &Grants, history: bool) -> anyhow::Result<ExitCode> {
+    let describe = |entry: &Entry| match entry {
+        Entry::Allow { grant, expires: None } => format!("allowed    {grant}"),
+        Entry::Allow { grant, expires: Some(end) } => format!("allowed    {grant} until {end:.0}"),
+        Entry::Revoke { grant } => format!("revoked    {grant}"),
+        Entry::Request { grant } => format!("requested  coldframe allow {grant}"),
+    };
+    let lines: Vec<_> = match history {
+        true => grants
+            .history()
+            .map_err(usage)?
+            .iter()
+            .map(|(time, entry)| format!("{time:.0}  {}", describe(entry)))
+            .collect(),
+        false => grants.standing().map_err(usage)?.iter().map(describe).collect(),
+    };
+    print(if lines.is_empty() { "no grants and no requests".into() } else { lines.join("\n") })?;
+    Ok(ExitCode::SUCCESS)
+}

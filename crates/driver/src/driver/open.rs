@@ -1,0 +1,291 @@
+//! Opens a new task, or rebuilds one from its journal.
+
+use std::path::{self, PathBuf};
+use std::sync::Arc;
+use std::sync::atomic::AtomicBool;
+
+use anyhow::{Context, Result};
+use coldframe_broker::session;
+use coldframe_floor::policy::{Layer, Limit, Restrictions, Source};
+use coldframe_floor::redact::Redacted;
+use coldframe_floor::refusal::{Refusal, quote};
+use coldframe_history::journal::Journal;
+use coldframe_history::tasks::TaskDir;
+use coldframe_hostfs::workspace::Workspace;
+use coldframe_model::Model;
+use coldframe_protocol::reframe::reframe;
+use coldframe_protocol::{
+    Budget, Edition, Effect, Event, Opening, Record, Routing, Settings, Task, Tracer, Wait,
+};
+use coldframe_system1::{Boundary, Route, Verdict};
+use coldframe_witness::Memory;
+
+use super::{Driver, MCP_MODEL, Shown, unknown_outcome};
+use crate::model::ModelCaller;
+use crate::resources::Resources;
+use crate::{FrontEnd, Update, routing};
+use coldframe_broker::usage::usage;
+
+/// What a task runs with.
+#[non_exhaustive]
+pub struct Setup {
+    pub workspace: Workspace,
+    /// Policy for this task, laid over the operator's and the project's files.
+    pub flags: Layer,
+    /// Used in place of the model that policy names.
+    pub model: Option<Box<dyn Model>>,
+    /// You will give the replies yourself, through [`Driver::step`], so no model need be named.
+    pub stepped: bool,
+    /// A file to which every reply is added, for `replay:FILE`.
+    pub record: Option<PathBuf>,
+    pub jail: session::Options,
+    /// Set it to interrupt the task.
+    pub cancel: Arc<AtomicBool>,
+}
+
+impl Setup {
+    pub fn new(workspace: Workspace, flags: Layer) -> Self {
+        Self {
+            workspace,
+            flags,
+            model: None,
+            stepped: false,
+            record: None,
+            jail: session::Options::default(),
+            cancel: Arc::default(),
+        }
+    }
+}
+
+impl Driver {
+    /// The longest request, in bytes.
+    pub const LONGEST_REQUEST: usize = 256 << 10;
+
+    /// Routes `request` and, unless it needs only a direct reply, opens a task for it.
+    pub fn start(setup: Setup, request: &str, front: &mut dyn FrontEnd) -> Result<Self> {
+        check_request(request)?;
+        let flags = with_absolute_paths(setup.flags)?;
+        let mut resources = Resources::new(setup.workspace, &flags, setup.jail, front)?;
+        let request = resources.redactor().text(request);
+        let mut caller = ModelCaller::new(setup.model, setup.record, setup.stepped);
+        let Verdict { route, boundary, .. } = route_request(&resources, &request, front);
+        if boundary.is_none() {
+            caller.connect(&resources)?;
+        }
+        let settings = settings(&resources, &flags)?;
+        let direct = matches!(route, Route::Bypass | Route::ProtocolDiscussion);
+        let folder = (!direct).then(|| TaskDir::create(&resources.workspace)).transpose()?;
+        let id: String = folder.as_ref().map(|folder| folder.id().into()).unwrap_or_default();
+        let routing = match boundary {
+            Some(boundary) => Routing::Blocked { refusal: blocked(boundary, &id, &request) },
+            None if direct => Routing::Direct,
+            None => Routing::Task,
+        };
+        let opening = Opening {
+            id,
+            request: request.into_inner(),
+            routing,
+            review: !resources.policy.no_review,
+            settings,
+        };
+        let opening = resources.redactor().value(opening).into_inner();
+        let mut journal = None;
+        if let Some(folder) = folder {
+            resources.attach_new_task(folder, opening.routing == Routing::Task)?;
+            let (mut opened, _) = Journal::open::<Record>(resources.folder()?)?;
+            opened.append(&resources.redactor().value(Record::Opened(opening.clone())))?;
+            journal = Some(opened);
+            front.show(&Update::Opened { id: opening.id.clone() });
+        }
+        let (task, cancel) = (Task::open(opening), setup.cancel);
+        Ok(Self {
+            task,
+            journal,
+            tracer: Tracer::default(),
+            flags,
+            caller,
+            resources,
+            cancel,
+            shown: Shown::default(),
+            closed: false,
+        })
+    }
+
+    /// Rebuilds a task, by default the workspace's latest. `setup.flags` are laid over the task's own.
+    pub fn resume(setup: Setup, id: Option<&str>, front: &mut dyn FrontEnd) -> Result<Self> {
+        let folder = TaskDir::open(&setup.workspace, id).map_err(usage)?;
+        let lock = folder.lock()?;
+        let (journal, entries) = Journal::open::<Record>(&folder)?;
+        let records: Vec<_> = entries.into_iter().map(|entry| entry.record).collect();
+        let (task, shown) = rebuild(&records)
+            .with_context(|| format!("the journal of task {} cannot be followed", folder.id()))?;
+        let mut flags = as_typed(task.settings(), &folder)?;
+        let terms = |flags: &Layer| Layer { json: None, ..flags.clone() };
+        let old_terms = terms(&flags);
+        flags.merge(with_absolute_paths(setup.flags)?);
+        // Whoever answers a client's proposal is not taking its task over, whatever model their shell names.
+        if task.gate().is_some() && old_terms.model.as_deref() == Some(MCP_MODEL) {
+            flags.model.clone_from(&old_terms.model);
+        }
+        let has_new_terms = terms(&flags) != old_terms;
+        let mut resources = Resources::new(setup.workspace, &flags, setup.jail, front)?;
+        resources.attach_task(folder, lock)?;
+        front.show(&Update::Opened { id: task.id().into() });
+        let mut driver = Self {
+            task,
+            journal: Some(journal),
+            tracer: Tracer::default(),
+            flags,
+            caller: ModelCaller::new(setup.model, setup.record, setup.stepped),
+            resources,
+            cancel: setup.cancel,
+            shown,
+            closed: matches!(records.last(), Some(Record::Effect(Effect::Close(_)))),
+        };
+        if let Some(Record::Effect(Effect::Act { act, .. })) = records.last() {
+            let (tool, subject) = act.headline();
+            let text = format!(
+                "`{tool} {subject}` was under way when the task stopped. Its outcome is unknown, so it is not repeated."
+            );
+            front.show(&Update::Notice { text });
+            driver.apply(unknown_outcome(0))?;
+        }
+        if has_new_terms && driver.task.can_reopen() {
+            driver.reopen()?;
+        }
+        driver.reconfigure()?;
+        Ok(driver)
+    }
+
+    pub(super) fn add_flags(&mut self, more: Layer, front: &mut dyn FrontEnd) -> Result<()> {
+        self.flags.merge(more);
+        self.resources.reload(&self.flags, front)?;
+        self.reconfigure()
+    }
+
+    pub(super) fn reconfigure(&mut self) -> Result<()> {
+        let settings = self.resources.redactor().value(settings(&self.resources, &self.flags)?).into_inner();
+        if settings != *self.task.settings() && !matches!(self.task.next(), Effect::Close(_)) {
+            self.apply(Event::Configured(settings))?;
+        }
+        Ok(())
+    }
+}
+
+/// The flags that a task would be resumed with.
+pub fn saved_flags(workspace: &Workspace, id: Option<&str>) -> Result<Layer> {
+    let folder = TaskDir::open(workspace, id).map_err(usage)?;
+    let entries = Journal::read(&folder)?;
+    let latest = entries.into_iter().rev().find_map(|entry| match entry.record {
+        Record::Opened(Opening { settings, .. }) | Record::Event(Event::Configured(settings)) => {
+            Some(settings)
+        }
+        _ => None,
+    });
+    latest.map_or_else(|| Ok(Layer::default()), |settings| as_typed(&settings, &folder))
+}
+
+/// A task's flags, with any secret in its check put back.
+fn as_typed(settings: &Settings, folder: &TaskDir) -> Result<Layer> {
+    let flags: Option<Layer> = serde_json::from_value(settings.flags.clone())?;
+    let flags = flags.unwrap_or_default();
+    Ok(Layer { check: flags.check.as_ref().map(|check| Memory::of_commands(folder).typed(check)), ..flags })
+}
+
+fn rebuild(records: &[Record]) -> Result<(Task, Shown)> {
+    let Some((Record::Opened(opening), rest)) = records.split_first() else {
+        anyhow::bail!("it holds no request")
+    };
+    if let Some(client) = opening.wrapped_client() {
+        return Err(usage(format!(
+            "{client} ran it under `wrap`; continue it with that client's own option"
+        )));
+    }
+    if opening.is_proof() {
+        return Err(usage(
+            "it is the record of `coldframe prove`, which has nothing to resume; `coldframe log` lists the others",
+        ));
+    }
+    let (mut task, mut shown) = (Task::open(opening.clone()), Shown::default());
+    for record in rest {
+        match record {
+            Record::Event(event) => task.handle(event.clone())?,
+            Record::Effect(Effect::Wait(Wait::Gate(draft))) => shown.note(draft),
+            _ => {}
+        }
+    }
+    task.take_notices();
+    Ok((task, shown))
+}
+
+fn check_request(request: &str) -> Result<()> {
+    if request.len() > Driver::LONGEST_REQUEST {
+        let run = format!("coldframe run {}", quote("Do the task that TASK.md describes."));
+        let refusal = Refusal::input_too_large(
+            "the request (save it in the workspace as TASK.md)",
+            Driver::LONGEST_REQUEST as u64,
+            run,
+        );
+        return Err(refusal.into());
+    }
+    if request.trim().is_empty() {
+        return Err(usage("the task is empty"));
+    }
+    Ok(())
+}
+
+/// Makes a model's file absolute, since `resume` may run from another folder.
+fn with_absolute_paths(mut flags: Layer) -> Result<Layer> {
+    if let Some((kind @ ("script" | "replay"), file)) =
+        flags.model.as_deref().and_then(|spec| spec.split_once(':'))
+    {
+        flags.model = Some(format!("{kind}:{}", path::absolute(file).map_err(usage)?.display()));
+    }
+    Ok(flags)
+}
+
+/// System 1 fails open: whatever goes wrong, the request is a task.
+fn route_request(resources: &Resources, request: &Redacted, front: &mut dyn FrontEnd) -> Verdict {
+    routing::route_once(&resources.workspace, &resources.policy, request).unwrap_or_else(|error| {
+        front.show(&Update::Notice { text: routing::notice(&error) });
+        Verdict::UNROUTED
+    })
+}
+
+fn blocked(boundary: Boundary, id: &str, request: &str) -> Refusal {
+    let lift = match boundary {
+        Boundary::Scope => "--scope any",
+        Boundary::Network => "--offline=false",
+        Boundary::Cutoff => "--cutoff none",
+    };
+    Refusal::blocked(boundary, format!("coldframe run --like {id} {lift} -- {}", quote(request)))
+}
+
+fn settings(resources: &Resources, flags: &Layer) -> Result<Settings> {
+    let policy = &resources.policy;
+    // Checked now, so that a misspelt rule stops the run before any model call.
+    coldframe_witness::checker(resources.workspace.root(), policy, &policy.forbid).map_err(usage)?;
+    let millis = policy.max_time.map(|limit| limit.as_millis().try_into().unwrap_or(u64::MAX));
+    let (paths, commands, rules) =
+        (policy.protect.clone(), policy.deny_commands.clone(), policy.forbid.clone());
+    Ok(Settings {
+        edition: Edition::CURRENT,
+        model: policy.agent.clone().or(policy.model.clone()).unwrap_or_default(),
+        budget: Budget { steps: Some(policy.max_steps), tokens: policy.max_tokens, millis },
+        context_tokens: policy.context_tokens,
+        context_limit: match policy.provenance.of("context_tokens") {
+            Source::Default => policy.ceiling.limit(Limit::Context),
+            _ => Some(policy.context_tokens),
+        },
+        offline: policy.offline || (policy.allow_hosts.is_empty() && policy.services.is_empty()),
+        require_red: policy.require_red,
+        check: policy.check.clone(),
+        test_reports: policy.test_report.clone(),
+        all_green: policy.all_green,
+        may_edit: policy.may_edit.clone(),
+        restrictions: Restrictions { paths, commands, rules },
+        known_rules: coldframe_omission::RULES.iter().map(|&rule| rule.into()).collect(),
+        guidance: policy.guidance.iter().map(|text| reframe(text, policy.trunk.as_deref()).text).collect(),
+        flags: serde_json::to_value(flags)?,
+    })
+}

@@ -1,0 +1,13 @@
+//! The loop that carries a task out. It knows no command line and no terminal.
+
+mod briefing;
+mod deadline;
+mod driver;
+mod front;
+mod model;
+mod resources;
+pub mod routing;
+mod survey;
+
+pub use driver::{Driver, MCP_MODEL, Pending, Setup, Step, saved_flags};
+pub use front::{Answer, FrontEnd, Gate, TaskResult, Update, empty_result, result_of_fault};

@@ -1,0 +1,218 @@
+//! What a running task holds: its workspace, its policy, its one jail and its snapshots.
+
+mod tools;
+
+use std::env;
+use std::sync::Arc;
+
+use anyhow::{Context, Result};
+use coldframe_broker::session::{Options, Session, View};
+use coldframe_floor::policy::{Layer, Policy, Restrictions};
+use coldframe_floor::redact::Redactor;
+use coldframe_floor::refusal::Refusal;
+use coldframe_guard::secrets::Secrets;
+use coldframe_history::snapshot::{History, Snapshots, TreeId};
+use coldframe_history::tasks::{TaskDir, TaskLock, WriterLock};
+use coldframe_history::worktree;
+use coldframe_hostfs::workspace::Workspace;
+use coldframe_protocol::{Effect, Event, Task};
+use coldframe_witness::{Memory, Witness};
+
+use crate::{FrontEnd, Update};
+use coldframe_broker::policy;
+
+pub(crate) struct Resources {
+    /// Where the user is. Policy and past tasks belong to it.
+    origin: Workspace,
+    /// Where the work happens: the origin, or the task's own worktree.
+    pub workspace: Workspace,
+    pub policy: Policy,
+    pub options: Options,
+    pub memory: Memory,
+    secrets: Secrets,
+    folder: Option<(TaskDir, TaskLock)>,
+    session: Option<Session>,
+    /// Present while the jail can write.
+    writing: Option<Writing>,
+    /// Refusals that came to light when a jail was closed.
+    pub late_refusals: Vec<Refusal>,
+}
+
+struct Writing {
+    snapshots: Snapshots,
+    enforced: Restrictions,
+    /// While true, a change to the tree is the task's; otherwise it is the user's, and survives `undo`.
+    at_work: bool,
+    /// Whether a background job was left running when the task last paused, and could have made the changes since.
+    left_jobs: bool,
+    _lock: WriterLock,
+}
+
+impl Resources {
+    pub fn new(
+        workspace: Workspace,
+        flags: &Layer,
+        options: Options,
+        front: &mut dyn FrontEnd,
+    ) -> Result<Self> {
+        let policy = policy::load(&workspace, flags)?.reporting(|text| front.show(&Update::Notice { text }));
+        // This process's own variables count too, since the model's key comes from them.
+        let variables = options.host_environment.iter().flatten().cloned().chain(env::vars_os());
+        let secrets = Secrets::discover(&workspace, &policy, variables)?;
+        let (origin, options) = (workspace.clone(), Witness::options(options));
+        Ok(Self {
+            origin,
+            workspace,
+            policy,
+            options,
+            memory: Memory::default(),
+            secrets,
+            folder: None,
+            session: None,
+            writing: None,
+            late_refusals: Vec::new(),
+        })
+    }
+
+    pub fn reload(&mut self, flags: &Layer, front: &mut dyn FrontEnd) -> Result<()> {
+        self.policy =
+            policy::load(&self.origin, flags)?.reporting(|text| front.show(&Update::Notice { text }));
+        self.close()
+    }
+
+    pub fn attach_new_task(&mut self, folder: TaskDir, will_work: bool) -> Result<()> {
+        let lock = folder.lock()?;
+        if self.policy.worktree && will_work {
+            worktree::create(&self.origin, &folder)?;
+        }
+        self.attach_task(folder, lock)
+    }
+
+    pub fn attach_task(&mut self, folder: TaskDir, lock: TaskLock) -> Result<()> {
+        self.workspace = folder.workspace(&self.origin)?;
+        self.memory = Memory::of(&folder);
+        self.folder = Some((folder, lock));
+        Ok(self.policy.check.iter().try_for_each(|check| self.memory.keep_typed(check, &self.redactor()))?)
+    }
+
+    pub fn is_worktree(&self) -> bool {
+        self.workspace.root() != self.origin.root()
+    }
+
+    pub fn folder(&self) -> Result<&TaskDir> {
+        self.folder.as_ref().map(|(folder, _)| folder).context("no task is open")
+    }
+
+    /// A live jail's redactor also knows the secrets that the user has saved since the start.
+    pub fn redactor(&self) -> Arc<Redactor> {
+        self.session.as_ref().map_or_else(|| self.secrets.redactor(), Session::redactor)
+    }
+
+    /// Gets the right jail ready: one that cannot write until the task is confirmed, and the live one after.
+    /// Returns the user's changes during the last pause, if the task is yet to be told of them.
+    pub fn prepare(
+        &mut self,
+        effect: &Effect,
+        task: &Task,
+        front: &mut dyn FrontEnd,
+    ) -> Result<Option<Event>> {
+        match &task.restrictions() {
+            Some(restrictions) => return self.start_writing(restrictions, front),
+            None if self.writing.is_some() => self.close()?,
+            None if self.session.is_none() && matches!(effect, Effect::Survey | Effect::Look(_)) => {
+                self.start_session(View::ReadOnly, &Restrictions::default(), front)?;
+            }
+            None => {}
+        }
+        Ok(None)
+    }
+
+    fn start_session(
+        &mut self,
+        view: View,
+        restrictions: &Restrictions,
+        front: &mut dyn FrontEnd,
+    ) -> Result<()> {
+        self.close()?;
+        let mut policy = self.policy.clone();
+        policy.tighten(restrictions);
+        let session = self.session.insert(Session::start(
+            &self.workspace,
+            policy,
+            Options { view, ..self.options.clone() },
+        )?);
+        if view == View::Live {
+            session.notices().into_iter().for_each(|text| front.show(&Update::Notice { text }));
+        }
+        Ok(())
+    }
+
+    fn start_writing(
+        &mut self,
+        restrictions: &Restrictions,
+        front: &mut dyn FrontEnd,
+    ) -> Result<Option<Event>> {
+        if self.writing.is_none() {
+            let lock = WriterLock::acquire(&self.workspace, self.folder()?.id())?;
+            let snapshots = Snapshots::open(&self.workspace)?;
+            self.start_session(View::Live, restrictions, front)?;
+            self.writing = Some(Writing {
+                snapshots,
+                enforced: restrictions.clone(),
+                at_work: false,
+                left_jobs: false,
+                _lock: lock,
+            });
+        }
+        if let (Some(writing), Some(session), Some((folder, _))) =
+            (&mut self.writing, &self.session, &self.folder)
+        {
+            if writing.enforced != *restrictions {
+                session.tighten(restrictions)?;
+                writing.enforced.clone_from(restrictions);
+            }
+            if !writing.at_work {
+                writing.snapshots.begin(folder)?;
+                writing.at_work = true;
+                let pause = History::of(folder)?.and_then(|history| history.last_pause());
+                if let Some((before, after)) =
+                    pause.filter(|(before, after)| before != after && !writing.left_jobs)
+                {
+                    let changes = writing.snapshots.changes(before, after)?;
+                    let paths = changes.iter().map(|change| change.path.to_string_lossy().into()).collect();
+                    return Ok(Some(Event::Amended { tree: after.to_string(), paths }));
+                }
+            }
+        }
+        Ok(None)
+    }
+
+    pub fn session(&self) -> Result<&Session> {
+        self.session.as_ref().context("no jail is running")
+    }
+
+    pub fn snapshots(&self) -> Result<&Snapshots> {
+        Ok(&self.writing.as_ref().context("execution has not begun")?.snapshots)
+    }
+
+    pub fn snapshot(&self) -> Result<TreeId> {
+        Ok(self.snapshots()?.take()?)
+    }
+
+    /// The task is about to wait or end, so what changes from here on is the user's doing.
+    pub fn pause(&mut self) -> Result<()> {
+        if let Some(writing) = self.writing.as_mut().filter(|writing| writing.at_work) {
+            writing.left_jobs = self.session.as_ref().is_some_and(|session| !session.is_idle());
+            writing.snapshots.end()?;
+            writing.at_work = false;
+        }
+        Ok(())
+    }
+
+    pub fn close(&mut self) -> Result<()> {
+        self.late_refusals.extend(self.session.take().into_iter().flat_map(Session::close));
+        self.pause()?;
+        self.writing = None;
+        Ok(())
+    }
+}

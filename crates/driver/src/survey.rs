@@ -1,0 +1,68 @@
+//! What the planner is told about the workspace before it reads anything.
+
+use std::collections::VecDeque;
+use std::io::Read;
+use std::path::{Path, PathBuf};
+
+use anyhow::Result;
+use coldframe_broker::session::Session;
+use coldframe_protocol::Survey;
+use rustix::fs::{Mode, OFlags};
+
+const NOTES_BYTES: u64 = 24 << 10;
+const OUTLINE_BYTES: usize = 3 << 10;
+/// Entries listed for one folder, so that one large folder leaves room for the others.
+const FOLDER_ENTRIES: usize = 40;
+
+pub(crate) fn survey(session: &Session) -> Result<Survey> {
+    let root = session.workspace().root();
+    Ok(Survey {
+        notes: ["AGENTS.md", "CLAUDE.md"].into_iter().find_map(|name| notes(session, name)),
+        outline: outline(root),
+        check: coldframe_witness::detect_check(root),
+        hosts: coldframe_broker::policy::lock_file_hosts(root),
+    })
+}
+
+/// Read through the jail, since a cloned repository could make the name a link to a credential.
+fn notes(session: &Session, name: &str) -> Option<String> {
+    let file = session.open(Path::new(name), OFlags::RDONLY | OFlags::NONBLOCK, Mode::empty()).ok()?;
+    let mut bytes = Vec::new();
+    file.take(NOTES_BYTES).read_to_end(&mut bytes).ok()?;
+    let cut =
+        if bytes.len() as u64 == NOTES_BYTES { format!("\n[The rest is in {name}.]") } else { String::new() };
+    Some(String::from_utf8_lossy(&bytes).trim_start_matches('\u{feff}').replace("\r\n", "\n") + &cut)
+}
+
+/// One line for each folder, the shallowest first. It stops at its limit, so a huge tree is never walked.
+fn outline(root: &Path) -> String {
+    let (mut text, mut folders) = (String::new(), VecDeque::from([PathBuf::new()]));
+    while let Some(folder) = folders.pop_front() {
+        if text.len() > OUTLINE_BYTES {
+            return format!("{text}and more folders");
+        }
+        let mut walk = ignore::WalkBuilder::new(root.join(&folder));
+        let entries: Vec<_> = walk
+            .max_depth(Some(1))
+            .require_git(false)
+            .sort_by_file_name(Ord::cmp)
+            .build()
+            .flatten()
+            .skip(1)
+            .collect();
+        let mut names = Vec::new();
+        for entry in entries.iter().take(FOLDER_ENTRIES) {
+            let is_folder = entry.file_type().is_some_and(|kind| kind.is_dir());
+            let name = entry.file_name().to_string_lossy();
+            names.push(format!("{name}{}", if is_folder { "/" } else { "" }));
+            if is_folder && !["node_modules", "target", "__pycache__", "venv"].contains(&&*name) {
+                folders.push_back(folder.join(entry.file_name()));
+            }
+        }
+        names.extend(
+            (entries.len() > FOLDER_ENTRIES).then(|| format!("and {} more", entries.len() - FOLDER_ENTRIES)),
+        );
+        text += &format!("{}: {}\n", Path::new(".").join(&folder).display(), names.join(", "));
+    }
+    text.trim_end().into()
+}

@@ -1,0 +1,77 @@
+//! The environment that the jail gets, and the files that go with it.
+
+use std::ffi::{OsStr, OsString};
+use std::os::unix::ffi::{OsStrExt, OsStringExt};
+use std::path::Path;
+use std::{fs, io};
+
+use super::{Mask, Secret, StandIns, classify};
+use coldframe_hostfs::git::layout;
+use coldframe_hostfs::state;
+use coldframe_hostfs::workspace::{Workspace, global_git_configs};
+
+pub(super) type Variables = Vec<(OsString, OsString)>;
+
+/// These name agents that hold keys. Their sockets are out of reach, and tools do better for knowing it.
+const DROPPED: &[&str] = &["SSH_AUTH_SOCK", "SSH_AGENT_PID", "GPG_AGENT_INFO"];
+const SIGNING: &[&str] = &["commit.gpgsign", "tag.gpgsign", "tag.forcesignannotated", "push.gpgsign"];
+const SSH_FOLDER: &str = "/run/coldframe/ssh";
+
+pub(super) fn with_stand_ins(real: &Variables, stand_ins: &StandIns) -> (Variables, Vec<Secret>) {
+    let mut all = Vec::new();
+    let kept = real.iter().filter(|(name, _)| !DROPPED.iter().any(|dropped| name == dropped));
+    let shown = kept.map(|(name, value)| {
+        let text = name.to_string_lossy();
+        let parts = classify::secret_parts(name.as_bytes(), value.as_bytes(), stand_ins.is_bound(&text));
+        let secrets: Vec<_> =
+            parts.into_iter().map(|part| stand_ins.secret(&text, value.as_bytes(), part)).collect();
+        let shown = super::replaced(value.as_bytes(), &secrets);
+        all.extend(secrets);
+        (name.clone(), OsString::from_vec(shown))
+    });
+    (shown.collect(), all)
+}
+
+fn set(variables: &mut Variables, name: &str, value: impl AsRef<OsStr>) {
+    variables.retain(|(own, _)| own != name);
+    variables.push((name.into(), value.as_ref().into()));
+}
+
+/// The signing keys are hidden, so a commit that asked for one would fail. Returns a notice for a user
+/// who signs.
+pub(super) fn turn_signing_off(variables: &mut Variables, workspace: &Workspace) -> Option<String> {
+    let count = variables.iter().find(|(name, _)| name == "GIT_CONFIG_COUNT");
+    let first = count.and_then(|(_, count)| count.to_str()?.parse::<u16>().ok()).map_or(0, usize::from);
+    for (index, key) in (first..).zip(SIGNING) {
+        set(variables, &format!("GIT_CONFIG_KEY_{index}"), key);
+        set(variables, &format!("GIT_CONFIG_VALUE_{index}"), "false");
+    }
+    set(variables, "GIT_CONFIG_COUNT", (first + SIGNING.len()).to_string());
+
+    let own = workspace.git_dirs().last().map(|dir| dir.join("config"));
+    let configs = global_git_configs(workspace).into_iter().chain(own).filter(|path| path.is_file());
+    let settings = configs.filter_map(|path| Some(layout::settings(&path.canonicalize().ok()?)));
+    let signs = settings.flatten().rfind(|setting| setting.key == b"commit.gpgsign")?.boolean()?;
+    signs.then(|| {
+        "Commits made in the jail are unsigned, since your keys stay outside. \
+         Sign the last one afterwards with `git commit --amend --no-edit -S`."
+            .into()
+    })
+}
+
+/// The files that have ssh use `key`, and trust the hosts that the user's own ssh does.
+pub(super) fn ssh(variables: &mut Variables, workspace: &Workspace, key: &Path) -> io::Result<Vec<Mask>> {
+    let key = key.strip_prefix("~").map_or(key.to_owned(), |rest| workspace.home().join(rest));
+    let content = fs::read(&key).map_err(|cause| {
+        io::Error::new(cause.kind(), format!("cannot read the ssh_key {}", state::about(&key, &cause)))
+    })?;
+    let known_hosts = fs::read(workspace.home().join(".ssh/known_hosts")).unwrap_or_default();
+    let config = format!(
+        "IdentityFile {SSH_FOLDER}/key\nIdentitiesOnly yes\nStrictHostKeyChecking accept-new\n\
+         UserKnownHostsFile /tmp/known_hosts\nGlobalKnownHostsFile {SSH_FOLDER}/known_hosts /etc/ssh/ssh_known_hosts\n"
+    );
+    set(variables, "GIT_SSH_COMMAND", format!("ssh -F {SSH_FOLDER}/config"));
+    let files = [("key", content), ("known_hosts", known_hosts), ("config", config.into_bytes())];
+    let file = |(name, content)| Mask { path: Path::new(SSH_FOLDER).join(name), content, editable: false };
+    Ok(files.map(file).into())
+}

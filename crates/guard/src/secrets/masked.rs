@@ -1,0 +1,178 @@
+//! The files that the jail sees with stand-ins.
+
+use std::collections::{BTreeMap, BTreeSet};
+use std::io;
+use std::os::unix::ffi::OsStrExt;
+use std::path::{Path, PathBuf};
+use std::sync::Arc;
+
+use super::memory::Memory;
+use super::{Hidden, Secret, StandIns, tracked};
+use crate::index::Stamp;
+use crate::index::TreeIndex;
+use coldframe_floor::env_file::is_env_file;
+use coldframe_hostfs::nofollow::RegularFile;
+use coldframe_hostfs::workspace::Workspace;
+
+pub(super) const MAX_FILE: u64 = 1 << 20;
+/// A smaller index is read sooner than a verdict on it is stored.
+const LARGE_INDEX: i64 = 256 << 10;
+const TOO_LARGE: &[u8] = b"# This file is over 1 MiB, so coldframe shows none of it.\n";
+const TEMPLATES: &[&str] = &[".env.example", ".env.sample", ".env.template", ".env.dist"];
+
+#[derive(Default)]
+pub(super) struct MaskedFile {
+    /// `None` while a further change could go unseen.
+    stamp: Option<Stamp>,
+    /// `None` unless the file can be saved from what is shown.
+    pub(super) real: Option<Vec<u8>>,
+    pub(super) shown: Vec<u8>,
+    pub(super) secrets: Vec<Secret>,
+    /// Once it has needed a mask it keeps one, since a mount outlives its cause.
+    pub(super) masked: bool,
+}
+
+pub(super) struct MaskedFiles {
+    pub(super) files: BTreeMap<PathBuf, MaskedFile>,
+    pub(super) memory: Memory,
+    pub(super) stand_ins: StandIns,
+    saved: Memory,
+    workspace: Workspace,
+    index: Arc<TreeIndex>,
+    /// The candidates that the index does not find.
+    outside: Vec<PathBuf>,
+    unseen: Vec<PathBuf>,
+}
+
+impl MaskedFiles {
+    pub(super) fn new(
+        workspace: &Workspace,
+        index: Arc<TreeIndex>,
+        stand_ins: StandIns,
+        mut outside: Vec<PathBuf>,
+        hidden: &[Hidden],
+    ) -> io::Result<Self> {
+        // A linked worktree's `.env` files are usually those of the main checkout.
+        if let [_, shared] = workspace.git_dirs() {
+            let beside = shared.parent().and_then(|top| top.read_dir().ok()).into_iter().flatten().flatten();
+            let beside = beside.filter(|entry| is_env_file(entry.file_name().as_bytes()));
+            outside.extend(beside.map(|entry| entry.path()));
+        }
+        let mut unseen: Vec<_> = ["/proc", "/sys", "/dev"].map(PathBuf::from).into();
+        unseen.extend(hidden.iter().map(|store| store.path.clone()));
+        unseen.extend([workspace.config_dir(), workspace.state_dir()].map(Into::into));
+        let memory = Memory::read(&Memory::path(workspace))?;
+        let (workspace, saved) = (workspace.clone(), memory.clone());
+        Ok(Self { files: BTreeMap::new(), memory, stand_ins, saved, workspace, index, outside, unseen })
+    }
+
+    /// Reads again whatever has changed, as of the index's last refresh.
+    pub(super) fn refresh(&mut self) {
+        let mut before = std::mem::take(&mut self.files);
+        for path in self.candidates() {
+            let known = before.remove(&path);
+            let stamp = rustix::fs::lstat(&path).ok().map(|stat| Stamp::of(&stat));
+            let file = match known {
+                Some(known) if known.stamp.is_some() && known.stamp == stamp => Some(known),
+                known => self.read(&path, known.is_some_and(|known| known.masked)),
+            };
+            self.files.extend(file.map(|file| (path, file)));
+        }
+        self.remember();
+    }
+
+    pub(super) fn remember(&mut self) {
+        // If this fails, it is tried again at the next refresh.
+        if self.memory != self.saved && self.memory.write(&Memory::path(&self.workspace)).is_ok() {
+            self.saved = self.memory.clone();
+        }
+    }
+
+    fn candidates(&mut self) -> BTreeSet<PathBuf> {
+        let mut all = BTreeSet::new();
+        for folder in self.index.folders_of_interest() {
+            let names = folder.names().filter(|name| is_env_file(name.as_bytes()));
+            for path in names.map(|name| folder.path.join(name)) {
+                if !path.is_symlink() {
+                    all.insert(path);
+                } else if let Ok(target) = path.canonicalize() {
+                    self.memory.linked.insert(target.into());
+                }
+            }
+        }
+        self.memory.linked.retain(|target| Path::new(target).is_file());
+        let others = self.outside.iter().filter_map(|path| path.canonicalize().ok());
+        let others = others.chain(self.memory.linked.iter().map(Into::into));
+        // A mask would show the plain part of a file that the jail must not see at all.
+        let is_seen = |path: &PathBuf| {
+            let inside_unseen =
+                |top: &PathBuf| path.starts_with(top) && !self.workspace.root().starts_with(top);
+            let in_workspace = self.index.covers(path);
+            !self
+                .unseen
+                .iter()
+                .any(|top| if in_workspace { inside_unseen(top) } else { path.starts_with(top) })
+        };
+        all.into_iter().chain(others).filter(is_seen).collect()
+    }
+
+    fn read(&mut self, path: &Path, was_masked: bool) -> Option<MaskedFile> {
+        let in_workspace = self.index.covers(path);
+        let file = if in_workspace { RegularFile::open_own(path) } else { RegularFile::open(path) }.ok()?;
+        let stamp = Stamp::settled(&file.stat);
+        let Ok(Some(bytes)) = file.read(MAX_FILE) else {
+            return Some(MaskedFile {
+                stamp,
+                shown: TOO_LARGE.into(),
+                masked: true,
+                ..MaskedFile::default()
+            });
+        };
+        // PowerShell saves UTF-16.
+        let text = match encoding_rs::Encoding::for_bom(&bytes) {
+            Some((encoding, _)) if encoding != encoding_rs::UTF_8 => {
+                encoding.decode(&bytes).0.as_bytes().to_vec()
+            }
+            _ => bytes.clone(),
+        };
+        let mut secrets = self.secrets_in(path, &text);
+        if in_workspace && !secrets.is_empty() && self.is_tracked(path, stamp, &bytes) {
+            self.memory.public.extend(secrets.drain(..).map(|secret| secret.stand_in));
+        }
+        Some(MaskedFile {
+            stamp,
+            shown: super::replaced(&text, &secrets),
+            masked: was_masked || !secrets.is_empty(),
+            real: (path.starts_with(self.workspace.root()) && text == bytes).then_some(bytes),
+            secrets,
+        })
+    }
+
+    /// The secrets that `text` would hold at `path`. A value copied from a template beside it is none.
+    pub(super) fn secrets_in(&self, path: &Path, text: &[u8]) -> Vec<Secret> {
+        let mut secrets = self.stand_ins.secrets_in(text);
+        secrets.retain(|secret| !self.memory.public.contains(&secret.stand_in));
+        for name in TEMPLATES {
+            if secrets.is_empty() {
+                break;
+            }
+            let template = RegularFile::open(&path.with_file_name(name)).and_then(|file| file.read(MAX_FILE));
+            let samples = self.stand_ins.secrets_in(&template.ok().flatten().unwrap_or_default());
+            secrets.retain(|secret| samples.iter().all(|sample| sample.value != secret.value));
+        }
+        secrets
+    }
+
+    fn is_tracked(&mut self, path: &Path, stamp: Option<Stamp>, content: &[u8]) -> bool {
+        let Some((index, name)) = tracked::index_of(path) else { return false };
+        let Ok(index) = RegularFile::open(&index) else { return false };
+        let verdict = stamp.zip(Stamp::settled(&index.stat)).map(|(file, index)| (path.into(), file, index));
+        if verdict.as_ref().is_some_and(|verdict| self.memory.untracked.contains(verdict)) {
+            return false;
+        }
+        let is_tracked = tracked::holds(&index, name, content);
+        self.memory.untracked.retain(|(own, ..)| own != path.as_os_str() && Path::new(own).exists());
+        self.memory.untracked.extend(verdict.filter(|_| !is_tracked && index.stat.st_size > LARGE_INDEX));
+        is_tracked
+    }
+}

@@ -1,0 +1,261 @@
+//! Keeps secrets out of the jail: stand-ins for values, masks for the files that hold them, and a list of
+//! the credential stores to hide.
+
+mod classify;
+mod environment;
+#[cfg(feature = "fuzz")]
+pub mod fuzz;
+mod masked;
+mod memory;
+mod save;
+mod settings;
+mod stores;
+#[cfg(test)]
+mod tests;
+mod tracked;
+
+use std::collections::BTreeMap;
+use std::ffi::OsString;
+use std::ops::Range;
+use std::path::{Path, PathBuf};
+use std::sync::{Arc, Mutex, MutexGuard, PoisonError};
+use std::{fmt, io};
+
+use coldframe_floor::address::HostPattern;
+use coldframe_floor::policy::Policy;
+use coldframe_floor::redact::{self, Known, Redactor};
+
+use self::masked::MaskedFiles;
+pub use self::save::SaveError;
+use self::stores::CredentialStores;
+pub use self::stores::Hidden;
+use crate::index::TreeIndex;
+use coldframe_floor::env_file::is_env_file;
+use coldframe_floor::spliced::spliced;
+use coldframe_hostfs::nofollow::RegularFile;
+use coldframe_hostfs::workspace::Workspace;
+
+/// What the jail sees at `path`.
+#[derive(Clone, PartialEq, Eq)]
+pub struct Mask {
+    pub path: PathBuf,
+    pub content: Vec<u8>,
+    /// Whether [`Secrets::save`] takes changes to it.
+    pub editable: bool,
+}
+
+/// A secret that the relay puts in place of its stand-in, toward `hosts` alone.
+#[derive(Clone, PartialEq, Eq)]
+pub struct Swap {
+    pub name: String,
+    pub stand_in: String,
+    pub value: String,
+    pub hosts: Vec<HostPattern>,
+}
+
+pub struct Secrets {
+    workspace: Workspace,
+    index: Arc<TreeIndex>,
+    environment: Vec<(OsString, OsString)>,
+    in_environment: Vec<Secret>,
+    hidden: Vec<Hidden>,
+    files: Vec<Mask>,
+    notices: Vec<String>,
+    state: Mutex<State>,
+}
+
+impl fmt::Debug for Secrets {
+    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
+        f.debug_struct("Secrets").finish_non_exhaustive()
+    }
+}
+
+struct State {
+    masked: MaskedFiles,
+    /// Every value seen in this session: one that has left its file may still be live.
+    known: Vec<Known>,
+    redactor: Arc<Redactor>,
+    /// The masks are those that discovery found, and nobody has asked for them yet.
+    fresh: bool,
+}
+
+impl Secrets {
+    pub fn discover(
+        workspace: &Workspace,
+        policy: &Policy,
+        environment: impl IntoIterator<Item = (OsString, OsString)>,
+    ) -> io::Result<Self> {
+        let real: Vec<_> = environment.into_iter().collect();
+        let stand_ins = StandIns { salt: memory::salt(workspace)?, bindings: policy.secrets.clone() };
+        let (mut environment, in_environment) = environment::with_stand_ins(&real, &stand_ins);
+        let notices = environment::turn_signing_off(&mut environment, workspace).into_iter().collect();
+        let files = policy.ssh_key.as_ref().map(|key| environment::ssh(&mut environment, workspace, key));
+        let files = files.transpose()?.unwrap_or_default();
+
+        let stores = CredentialStores { workspace, environment: &real };
+        let (hidden, index) = (stores.hidden(), Arc::new(TreeIndex::open(workspace)?));
+        let key = files.iter().filter(|file| file.path.ends_with("key")).map(|file| Known {
+            name: "ssh_key".into(),
+            value: String::from_utf8_lossy(&file.content).trim().into(),
+        });
+        let known: Vec<_> = key.collect();
+        let redactor = Arc::new(Redactor::new(known.clone()).salted(stand_ins.salt));
+        let masked = MaskedFiles::new(workspace, index.clone(), stand_ins, stores.mixed(), &hidden)?;
+        let state = Mutex::new(State { masked, known, redactor, fresh: true });
+        let workspace = workspace.clone();
+        let secrets = Self { workspace, index, environment, in_environment, hidden, files, notices, state };
+        secrets.reread(&mut secrets.state());
+        Ok(secrets)
+    }
+
+    /// The jail's environment.
+    pub fn environment(&self) -> &[(OsString, OsString)] {
+        &self.environment
+    }
+
+    pub fn hidden(&self) -> &[Hidden] {
+        &self.hidden
+    }
+
+    /// The files to mount over, as they are now. Ask before each command: the user may have saved one.
+    pub fn masks(&self) -> Vec<Mask> {
+        let mut state = self.state();
+        if !std::mem::take(&mut state.fresh) {
+            self.index.refresh();
+            self.reread(&mut state);
+        }
+        let files = state.masked.files.iter().filter(|(_, file)| file.masked);
+        let masks = files.map(|(path, file)| Mask {
+            path: path.clone(),
+            content: file.shown.clone(),
+            editable: file.real.is_some(),
+        });
+        // Plain `ssh` reads the system's configuration, where git is told of ours.
+        let ssh = self.files.iter().find(|file| file.path.ends_with("config"));
+        let system = ssh
+            .and_then(|ssh| Some(Mask { path: Path::new(SSH_CONFIG).canonicalize().ok()?, ..ssh.clone() }));
+        masks.chain(system).collect()
+    }
+
+    /// The files to make in the jail, with mode 0600.
+    pub fn files(&self) -> &[Mask] {
+        &self.files
+    }
+
+    /// What the user should know from the start.
+    pub fn notices(&self) -> &[String] {
+        &self.notices
+    }
+
+    /// The index of the tree, for the session's guard to share.
+    pub fn survey(&self) -> Arc<TreeIndex> {
+        self.index.clone()
+    }
+
+    /// It knows every secret seen so far, the model's key among them.
+    pub fn redactor(&self) -> Arc<Redactor> {
+        self.state().redactor.clone()
+    }
+
+    /// Every stand-in in use, bound or not: a grant can bind one in mid-session.
+    pub fn swaps(&self) -> Vec<Swap> {
+        let state = self.state();
+        let swap = |secret: &Secret| {
+            let hosts = state.masked.stand_ins.bindings.get(&secret.name).cloned().unwrap_or_default();
+            let value = String::from_utf8(secret.value.clone()).ok()?;
+            Some(Swap { name: secret.name.clone(), stand_in: secret.stand_in.clone(), value, hosts })
+        };
+        self.all(&state.masked).filter_map(swap).collect()
+    }
+
+    #[doc(hidden)]
+    pub fn is_masked(&self, path: &Path) -> bool {
+        self.state().masked.files.get(path).is_some_and(|file| file.masked)
+    }
+
+    fn state(&self) -> MutexGuard<'_, State> {
+        self.state.lock().unwrap_or_else(PoisonError::into_inner)
+    }
+
+    fn all<'a>(&'a self, masked: &'a MaskedFiles) -> impl Iterator<Item = &'a Secret> {
+        self.in_environment.iter().chain(masked.files.values().flat_map(|file| &file.secrets))
+    }
+
+    fn reread(&self, state: &mut State) {
+        state.masked.refresh();
+        let count = state.known.len();
+        for known in self.all(&state.masked).filter_map(Secret::known) {
+            if state.known.iter().all(|own| own.value != known.value) {
+                state.known.push(known);
+            }
+        }
+        if state.known.len() > count {
+            state.redactor = Arc::new(Redactor::new(state.known.clone()).salted(state.masked.stand_ins.salt));
+        }
+    }
+}
+
+const SSH_CONFIG: &str = "/etc/ssh/ssh_config";
+
+/// The secret values in `environment` and in the `.env` files directly in `folders`. It keeps no state,
+/// so it serves where there is no workspace.
+pub fn known_values(
+    environment: impl IntoIterator<Item = (OsString, OsString)>,
+    folders: &[&Path],
+) -> Vec<Known> {
+    let stand_ins = StandIns::default();
+    let (_, mut secrets) = environment::with_stand_ins(&environment.into_iter().collect(), &stand_ins);
+    let entries = folders.iter().filter_map(|folder| folder.read_dir().ok()).flatten().flatten();
+    let files = entries.filter(|entry| is_env_file(entry.file_name().as_encoded_bytes()));
+    let read =
+        |path: PathBuf| RegularFile::open(&path.canonicalize().ok()?).ok()?.read(masked::MAX_FILE).ok()?;
+    for text in files.filter_map(|entry| read(entry.path())) {
+        secrets.extend(stand_ins.secrets_in(&text));
+    }
+    secrets.iter().filter_map(Secret::known).collect()
+}
+
+#[derive(Clone)]
+struct Secret {
+    name: String,
+    value: Vec<u8>,
+    stand_in: String,
+    /// Where it lies in its variable or file.
+    range: Range<usize>,
+}
+
+impl Secret {
+    fn known(&self) -> Option<Known> {
+        // A quoted value's `\n` is a line break to the program that reads it; the redactor finds both.
+        let text = String::from_utf8(self.value.clone()).ok()?;
+        let value = serde_json::from_str(&format!("\"{text}\"")).ok().filter(|_| text.contains("\\n"));
+        let value = value.unwrap_or(text);
+        classify::is_distinctive(&value).then(|| Known { name: self.name.clone(), value })
+    }
+}
+
+#[derive(Default)]
+struct StandIns {
+    salt: [u8; 32],
+    bindings: BTreeMap<String, Vec<HostPattern>>,
+}
+
+impl StandIns {
+    fn is_bound(&self, name: &str) -> bool {
+        self.bindings.contains_key(name)
+    }
+
+    fn secret(&self, name: &str, text: &[u8], range: Range<usize>) -> Secret {
+        let value = text[range.clone()].to_vec();
+        Secret { name: name.into(), stand_in: redact::stand_in(&self.salt, &value), value, range }
+    }
+
+    fn secrets_in(&self, file: &[u8]) -> Vec<Secret> {
+        let spans = settings::spans(file, |name| self.is_bound(name));
+        spans.into_iter().map(|span| self.secret(&span.name, file, span.range)).collect()
+    }
+}
+
+fn replaced(text: &[u8], secrets: &[Secret]) -> Vec<u8> {
+    spliced(text, secrets.iter().map(|secret| (secret.range.clone(), secret.stand_in.as_bytes())))
+}

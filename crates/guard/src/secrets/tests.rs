@@ -1,0 +1,196 @@
+//! Which values are secrets, and what becomes of the files that hold them.
+
+use std::fs;
+use std::process::Command;
+
+use coldframe_testkit::Run;
+use proptest::prelude::*;
+use proptest::test_runner::RngSeed;
+
+use super::*;
+
+/// `file` with `*` for each secret.
+fn starred(file: &str) -> String {
+    let spans = settings::spans(file.as_bytes(), |name| name == "BOUND");
+    String::from_utf8(spliced(file.as_bytes(), spans.into_iter().map(|span| (span.range, "*")))).unwrap()
+}
+
+#[test]
+fn only_the_secret_values_of_a_file_change() {
+    for (file, shown) in [
+        ("\u{feff}API_KEY=abc\r\nPORT=80\r\n", "\u{feff}API_KEY=*\r\nPORT=80\r\n"),
+        ("export  db_password = 'a b#c' # mine\n", "export  db_password = '*' # mine\n"),
+        ("TOKEN=a#b  # note\nSECRET=\"a\\\"b\"", "TOKEN=*  # note\nSECRET=\"*\""),
+        ("PRIVATE_KEY=\"one\ntwo=2\nthree\"\nDEBUG=1\n", "PRIVATE_KEY=\"*\"\nDEBUG=1\n"),
+        ("# OLD_TOKEN=abc\n#PGPASSWORD=abc\n", "# OLD_TOKEN=*\n#PGPASSWORD=*\n"),
+        ("NAME=\"unclosed\nTOKEN=abc\nOTHER=\"\n", "NAME=\"unclosed\nTOKEN=*\nOTHER=\"\n"),
+        ("TOKEN=\"unclosed\nPORT=80\n", "TOKEN=*\nPORT=80\n"),
+        ("DATABASE_URL=postgres://app:hunter2@db/app\n", "DATABASE_URL=postgres://app:*@db/app\n"),
+        ("BOUND=1\nSECRET_KEY_BASE=abc\nSMTP_PASS=abc\n", "BOUND=*\nSECRET_KEY_BASE=*\nSMTP_PASS=*\n"),
+        ("WEBHOOK=Qm7Xc2LpZ9vT4Qm7Xc2LpZ9vT4\n", "WEBHOOK=*\n"),
+        ("//mirror.test/:_authToken=abc\n", "//mirror.test/:_authToken=*\n"),
+        (
+            "npmAuthToken: \"abc\"\n  <password>abc</password>\n",
+            "npmAuthToken: \"*\"\n  <password>*</password>\n",
+        ),
+        ("set -gx GH_TOKEN abc\rPORT=80\r", "set -gx GH_TOKEN *\rPORT=80\r"),
+    ] {
+        assert_eq!(starred(file), shown);
+    }
+}
+
+#[test]
+fn plain_settings_stay() {
+    let file = "PWD=/work\nOLDPWD=/\nAUTHOR=me\nTOKEN=\nTOKEN= # none yet\nTOKEN=${OTHER}\nexport TOKEN=$(pass x)\n\
+        TOKEN_URL=https://example.test/t\nMAX_TOKENS=4096\nTOKENIZERS_PARALLELISM=false\nUSE_AUTH=true\n\
+        SORT_KEY=name\nPASSWORD_MIN_LENGTH=12\nSSL_KEY=./certs/key.pem\nKEYBOARD=us\nCOMPASS=north\n\
+        STRIPE_PUBLISHABLE_KEY=pk_test_0123456789\nGIT_CONFIG_KEY_0=url.h2.insteadof\nJWT_EXPIRES_IN=7d\n\
+        RELEASE=3fa91c07be53fa91c07be53fa91c07be53fa91c0\nTENANT=3fa91c07-be53-fa91-c07b-e53fa91c07be\n\
+        TOKEN=coldframe-stand-in-0123456789abcdef\n# The token is set below.\n";
+    assert_eq!(starred(file), file);
+}
+
+#[test]
+fn templates_are_ordinary_files() {
+    for name in [".env", ".ENV", ".env.local", ".env-prod", ".env~", "docker.env", ".envrc", ".npmrc"] {
+        assert!(is_env_file(name.as_bytes()), "{name}");
+    }
+    for name in [".env.example", ".env.local.sample", "example.env", ".env.dist", ".environment", "env.py"] {
+        assert!(!is_env_file(name.as_bytes()), "{name}");
+    }
+}
+
+struct Project {
+    _folder: tempfile::TempDir,
+    workspace: Workspace,
+}
+
+impl Project {
+    fn new(script: &str) -> Self {
+        let folder = tempfile::tempdir().unwrap();
+        fs::create_dir(folder.path().join("work")).unwrap();
+        let workspace =
+            Workspace::with_home(&folder.path().join("work"), &folder.path().join("home")).unwrap();
+        let project = Self { _folder: folder, workspace };
+        project.sh(script);
+        project
+    }
+
+    fn sh(&self, script: &str) {
+        let mut sh = Command::new("sh");
+        sh.env_clear().env("PATH", std::env::var_os("PATH").unwrap()).current_dir(self.workspace.root());
+        sh.args(["-ec", script]).succeeds();
+    }
+
+    fn secrets(&self) -> Secrets {
+        Secrets::discover(&self.workspace, &Policy::default(), []).unwrap()
+    }
+
+    fn masked(&self, secrets: &Secrets) -> Vec<String> {
+        let name = |mask: Mask| mask.path.strip_prefix(self.workspace.root()).unwrap().display().to_string();
+        secrets.masks().into_iter().map(name).collect()
+    }
+}
+
+#[test]
+fn a_file_is_tracked_only_if_git_holds_its_content() {
+    for (format, version) in [("sha1", 2), ("sha1", 4), ("sha256", 3)] {
+        let project = Project::new(&format!(
+            "git init -q --object-format={format}; mkdir api apj; touch a-long-name-before-the-others
+             echo TOKEN=tracked-1 > api/.env; echo TOKEN=decoy > apj/.env
+             git add -N a-long*; git add api apj; git update-index --index-version {version}
+             echo TOKEN=the-real-1 > apj/.env"
+        ));
+        assert_eq!(project.masked(&project.secrets()), ["apj/.env"], "{format} {version}");
+        project.sh("echo DEBUG=1 >> api/.env");
+        assert_eq!(project.masked(&project.secrets()), ["apj/.env"]);
+    }
+}
+
+#[test]
+fn values_copied_from_the_template_are_no_secrets() {
+    let project = Project::new("echo TOKEN=change-me-1 > .env.example; cp .env.example .env");
+    assert_eq!(project.masked(&project.secrets()), [""; 0]);
+}
+
+#[test]
+fn a_cached_survey_finds_what_changed_deep_in_the_tree() {
+    let project = Project::new("for n in $(seq 30); do mkdir -p d$n/a/b; done; echo TOKEN=abc > d1/a/.env");
+    assert_eq!(project.masked(&project.secrets()), ["d1/a/.env"]);
+    assert!(project.workspace.own_state_dir().join("survey").exists());
+    project.sh("mv d1 d2/a/b/moved; ln -s d2/a/b/moved d1; echo TOKEN=abc > d9/a/b/.env");
+    let secrets = project.secrets();
+    assert_eq!(project.masked(&secrets), ["d2/a/b/moved/a/.env", "d9/a/b/.env"]);
+    // Enough rounds to pass from sweeping to watching.
+    for round in 0..4 {
+        project.sh(&format!("mkdir -p new{round}/x; echo TOKEN=abc > new{round}/x/.env"));
+        assert_eq!(secrets.masks().len(), 3 + 2 * round);
+        project.sh(&format!("echo TOKEN=abc > new{round}/x/.env.local"));
+        assert_eq!(secrets.masks().len(), 4 + 2 * round);
+    }
+}
+
+#[test]
+fn a_linked_file_stays_masked_without_its_link_and_a_link_uncovers_no_store() {
+    let project = Project::new(
+        "echo TOKEN=abc > settings; ln -s settings .env; mkfifo .env.pipe
+         mkdir -p ../home/.aws; printf 'TOKEN=abc\\nuser=me' > ../home/.aws/c; ln -s ../home/.aws/c .env.aws",
+    );
+    assert_eq!(project.masked(&project.secrets()), ["settings"]);
+    project.sh("rm .env");
+    assert_eq!(project.masked(&project.secrets()), ["settings"]);
+}
+
+#[test]
+fn a_file_in_utf_16_or_over_the_limit_shows_no_secret() {
+    let project = Project::new(
+        "echo TOKEN=hunter22 | iconv -t utf-16 > .env; yes TOKEN=hunter22 | head -c 2000000 > big.env",
+    );
+    let masks = project.secrets().masks();
+    assert!(
+        masks[0].content.starts_with(b"TOKEN=coldframe-stand-in-") && masks[1].content.starts_with(b"# This")
+    );
+    assert!(masks.iter().all(|mask| !mask.editable));
+}
+
+#[test]
+fn saving_a_mask_restores_its_values_and_never_uncovers_or_loses_one() {
+    let project = Project::new("printf 'TOKEN=hunter22\\nPORT=80\\n' > .env");
+    let (secrets, path) = (project.secrets(), project.workspace.root().join(".env"));
+    let edit = |old: &str, new: &str| {
+        let shown = String::from_utf8(secrets.masks().remove(0).content).unwrap();
+        secrets.save(&path, shown.replace(old, new).as_bytes())
+    };
+    assert_eq!(edit("PORT=80", "PORT=81\nTEST_TOKEN=made-up-1").unwrap(), None);
+    assert_eq!(fs::read_to_string(&path).unwrap(), "TOKEN=hunter22\nPORT=81\nTEST_TOKEN=made-up-1\n");
+    assert!(secrets.masks()[0].content.ends_with(b"=made-up-1\n"));
+    assert!(matches!(edit("TOKEN=cold", "PLAIN=cold"), Err(SaveError::Uncovers(_))));
+
+    let report = secrets.save(&path, b"PORT=81\n").unwrap().unwrap();
+    let copy = report.rsplit_once(" in ").unwrap().1.trim_end_matches('.');
+    assert!(fs::read_to_string(copy).unwrap().contains("hunter22"), "{report}");
+    project.sh("echo TOKEN=newer-one >> .env");
+    assert!(matches!(secrets.save(&path, b"PORT=82\n"), Err(SaveError::Stale(_))));
+}
+
+#[test]
+fn state_from_a_newer_coldframe_is_refused() {
+    let project = Project::new("true");
+    fs::create_dir_all(project.workspace.own_state_dir()).unwrap();
+    fs::write(memory::Memory::path(&project.workspace), r#"{"version":2}"#).unwrap();
+    let error = Secrets::discover(&project.workspace, &Policy::default(), []).unwrap_err();
+    assert!(error.to_string().contains("newer coldframe"), "{error}");
+}
+
+proptest! {
+    #![proptest_config(ProptestConfig {
+        rng_seed: RngSeed::Fixed(7),
+        failure_persistence: None,
+        ..ProptestConfig::default()
+    })]
+
+    #[test]
+    fn no_text_before_a_secret_uncovers_it(before in "(TOKEN|A|export |set -x |[=:'\"#<>\\\\ \r\n\t\0é]){0,14}") {
+        prop_assert!(!starred(&format!("{before}\nAPI_TOKEN=hunter22\n")).contains("hunter22"), "{before:?}");
+    }
+}

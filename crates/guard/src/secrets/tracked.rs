@@ -1,0 +1,67 @@
+//! Whether git already holds a file's content.
+//!
+//! A name in the index proves nothing, since an agent can run `git add`. A matching hash does: only
+//! someone who has the content can make it.
+
+use std::os::unix::ffi::OsStrExt;
+use std::path::{Path, PathBuf};
+
+use ring::digest::{Algorithm, SHA1_FOR_LEGACY_USE_ONLY, SHA256};
+
+use coldframe_hostfs::git::index::Entries;
+use coldframe_hostfs::git::layout::pointer_target;
+use coldframe_hostfs::nofollow::RegularFile;
+
+const MAX_INDEX: u64 = 1 << 29;
+
+/// The index of the repository around `file`, and the name that `file` would have in it.
+pub(super) fn index_of(file: &Path) -> Option<(PathBuf, &Path)> {
+    let top = file.ancestors().skip(1).find(|folder| folder.join(".git").exists())?;
+    let entry = top.join(".git");
+    let git_dir = if entry.is_dir() { entry.canonicalize().ok()? } else { pointer_target(&entry)? };
+    Some((git_dir.join("index"), file.strip_prefix(top).ok()?))
+}
+
+pub(super) fn holds(index: &RegularFile, name: &Path, content: &[u8]) -> bool {
+    let Ok(Some(index)) = index.read(MAX_INDEX) else { return false };
+    // git may store with LF what it checks out with CRLF.
+    let with_lf: Vec<u8> = content.iter().copied().filter(|&byte| byte != b'\r').collect();
+    [&SHA1_FOR_LEGACY_USE_ONLY, &SHA256].into_iter().any(|algorithm| {
+        let id = entry(&index, name.as_os_str().as_bytes(), algorithm.output_len());
+        id.is_some_and(|id| [content, &with_lf].iter().any(|content| blob_id(algorithm, content) == id))
+    })
+}
+
+fn blob_id(algorithm: &'static Algorithm, content: &[u8]) -> Vec<u8> {
+    let blob = [format!("blob {}\0", content.len()).as_bytes(), content].concat();
+    ring::digest::digest(algorithm, &blob).as_ref().to_vec()
+}
+
+/// The object id that `index` records for `wanted`.
+fn entry<'a>(index: &'a [u8], wanted: &[u8], id_len: usize) -> Option<&'a [u8]> {
+    let first_from = Entries::new(index, id_len)?.find(|entry| entry.path.as_slice() >= wanted)?;
+    (first_from.path == wanted).then_some(first_from.id)
+}
+
+#[cfg(test)]
+mod tests {
+    use proptest::prelude::*;
+    use proptest::test_runner::RngSeed;
+
+    proptest! {
+        #![proptest_config(ProptestConfig {
+            rng_seed: RngSeed::Fixed(7),
+            failure_persistence: None,
+            ..ProptestConfig::default()
+        })]
+
+        #[test]
+        fn a_damaged_index_tracks_nothing(
+            version in 2..5_u8,
+            body in prop::collection::vec(prop::sample::select(&[0, 1, 0x40, 0x80, 0xff, b'!'][..]), 0..400),
+        ) {
+            let index = [b"DIRC\0\0\0", &[version][..], b"\xff\xff\xff\xff", &body].concat();
+            prop_assert_eq!(super::entry(&index, b"\xff\xff\xff.env", 20), None);
+        }
+    }
+}

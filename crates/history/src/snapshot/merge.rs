@@ -1,0 +1,243 @@
+//! Carries changes into a workspace that may have moved on. All is decided before anything is written.
+
+use std::collections::BTreeMap;
+use std::path::{Path, PathBuf};
+
+use serde::Serialize;
+
+use super::Result;
+use super::digest::Digest;
+use super::objects::Objects;
+use super::tree::Node;
+use super::writer::Writer;
+
+#[derive(Debug, Clone, Copy, Default)]
+pub struct Options {
+    /// Where there is a conflict, overwrite what is there.
+    pub force: bool,
+    /// Write nothing to the workspace.
+    pub dry_run: bool,
+}
+
+#[derive(Debug, Clone, Copy, PartialEq, Eq, Serialize)]
+#[serde(rename_all = "snake_case")]
+pub enum Action {
+    Written,
+    /// Written with the edits that were made to it since.
+    Merged,
+    Removed,
+}
+
+#[derive(Debug, Clone, Copy, PartialEq, Eq, Serialize, thiserror::Error)]
+#[serde(rename_all = "snake_case")]
+pub enum Obstacle {
+    #[error("it has been changed since, in a way that does not merge")]
+    Edited,
+    #[error("something else is in its way")]
+    InTheWay,
+    #[error("what is there now cannot be saved first")]
+    Unsaved,
+    #[error("no snapshot holds it: it was ignored, unreadable or too large")]
+    NotKept,
+    #[error("it changed after the task was killed, so that change counts as yours")]
+    Later,
+}
+
+#[derive(Debug, Default)]
+pub struct Outcome {
+    /// What was done to each file, or would be.
+    pub files: Vec<(PathBuf, Action)>,
+    /// If there are any, nothing was written.
+    pub conflicts: Vec<(PathBuf, Obstacle)>,
+    /// What was left as it is while the rest went ahead.
+    pub skipped: Vec<(PathBuf, Obstacle)>,
+    /// The git folders that were brought back.
+    pub repositories: Vec<PathBuf>,
+}
+
+type State = Option<Node>;
+
+/// For each path, the changes to make in order: from the state that each expects to the one that it wants.
+#[derive(Debug, Default)]
+pub(super) struct Moves(pub BTreeMap<PathBuf, Vec<(State, State)>>);
+
+impl Moves {
+    /// Changes that follow on from each other become one, so that a state passed through cannot conflict.
+    pub fn push(&mut self, path: PathBuf, expected: State, wanted: State) {
+        let moves = self.0.entry(path).or_default();
+        match moves.last_mut() {
+            Some(last) if last.1 == expected => last.1 = wanted,
+            _ => moves.push((expected, wanted)),
+        }
+    }
+}
+
+pub(super) struct Plan<'a> {
+    objects: &'a Objects,
+    force: bool,
+    now: BTreeMap<PathBuf, Node>,
+    changes: BTreeMap<PathBuf, (State, Action)>,
+    pub outcome: Outcome,
+}
+
+fn is_folder(state: State) -> bool {
+    matches!(state, Some(Node::Folder { .. }))
+}
+
+impl<'a> Plan<'a> {
+    /// Merged files are put in the store, so the caller is its writer.
+    pub fn new(objects: &'a Objects, now: Digest, moves: &Moves, force: bool) -> Result<Self> {
+        let all = objects.differences(None, now)?.into_iter();
+        let now = all.filter_map(|found| Some((found.path, found.after?))).collect();
+        let mut plan = Self { objects, force, now, changes: BTreeMap::new(), outcome: Outcome::default() };
+        for (path, moves) in &moves.0 {
+            plan.resolve(path, moves)?;
+        }
+        plan.check_folders();
+        let is_file = |state: State| state.is_some() && !is_folder(state);
+        let files = plan
+            .changes
+            .iter()
+            .filter(|(path, (state, _))| is_file(*state) || is_file(plan.now.get(*path).copied()));
+        plan.outcome.files = files.map(|(path, (_, action))| (path.clone(), *action)).collect();
+        Ok(plan)
+    }
+
+    pub fn is_empty(&self) -> bool {
+        self.changes.is_empty()
+    }
+
+    fn resolve(&mut self, path: &Path, moves: &[(State, State)]) -> Result<()> {
+        let now = self.now.get(path).copied();
+        let (mut state, mut action) = (now, Action::Written);
+        for &(expected, wanted) in moves.iter().filter(|(expected, wanted)| expected != wanted) {
+            match wanted {
+                Some(Node::Ignored | Node::Unreadable) if state.is_none() => {
+                    self.skip(path, Obstacle::NotKept)
+                }
+                Some(Node::Ignored | Node::Unreadable | Node::Generated | Node::Special) => {}
+                None if state.is_some_and(Node::is_opaque) => {}
+                _ if state == expected || state == wanted => state = wanted,
+                _ => match self.merge(expected, state, wanted)? {
+                    Some(merged) => (state, action) = (merged, Action::Merged),
+                    None if self.force => state = wanted,
+                    None => {
+                        self.outcome.conflicts.push((path.into(), Obstacle::Edited));
+                        return Ok(());
+                    }
+                },
+            }
+        }
+        if state != now && self.is_safe(path, now, state) {
+            self.changes.insert(path.into(), (state, if state.is_none() { Action::Removed } else { action }));
+        }
+        Ok(())
+    }
+
+    /// The change from `base` to `wanted`, made to `ours`. `None` is a conflict.
+    fn merge(&self, base: State, ours: State, wanted: State) -> Result<Option<State>> {
+        let (base_mode, base_digest) = match base {
+            Some(Node::File { mode, digest }) => (Some(mode), Some(digest)),
+            _ => (None, None),
+        };
+        let (
+            Some(Node::File { mode, digest }),
+            Some(Node::File { mode: wanted_mode, digest: wanted_digest }),
+        ) = (ours, wanted)
+        else {
+            // A folder's mode is not worth a conflict, and neither is the mode of a file that is to go.
+            let only_mode = is_folder(wanted) && (is_folder(ours) || is_folder(base));
+            let same_thing = is_folder(base) && is_folder(ours)
+                || base_digest.is_some() && base_digest == ours.and_then(Node::content);
+            return Ok(only_mode.then_some(ours).or(same_thing.then_some(wanted)));
+        };
+        let digest = match base_digest {
+            _ if digest == wanted_digest => Some(digest),
+            Some(base) if base == digest => Some(wanted_digest),
+            Some(base) if base == wanted_digest => Some(digest),
+            Some(base) => self.merge_text([base, digest, wanted_digest])?,
+            None => None,
+        };
+        let mode = if base_mode == Some(mode) { wanted_mode } else { mode };
+        Ok(digest.map(|digest| Some(Node::File { mode, digest })))
+    }
+
+    fn merge_text(&self, versions: [Digest; 3]) -> Result<Option<Digest>> {
+        if !versions.iter().all(|&digest| self.objects.contains(digest)) {
+            return Ok(None);
+        }
+        let [base, ours, wanted] = versions.map(|digest| self.objects.get(digest));
+        let texts = [base?, ours?, wanted?];
+        let is_text = texts.iter().all(|text| text.len() <= 1 << 20 && !text.contains(&0));
+        let merged = is_text.then(|| diffy::merge_bytes(&texts[0], &texts[1], &texts[2]).ok()).flatten();
+        merged.map(|merged| self.objects.put(&merged)).transpose()
+    }
+
+    /// Whether the store holds both what would be written and what that would replace.
+    fn is_safe(&mut self, path: &Path, now: State, next: State) -> bool {
+        let is_held = |state: State| {
+            state.is_none_or(|node| {
+                !node.is_opaque() && node.content().is_none_or(|digest| self.objects.contains(digest))
+            })
+        };
+        let only_mode =
+            now.and_then(Node::content).is_some_and(|digest| Some(digest) == next.and_then(Node::content));
+        match (is_held(now), is_held(next)) {
+            (true, true) => return true,
+            _ if only_mode => return true,
+            (_, false) => self.skip(path, Obstacle::NotKept),
+            _ if next.is_none() => self.skip(path, Obstacle::Unsaved),
+            _ if self.force => return true,
+            _ => self.outcome.conflicts.push((path.into(), Obstacle::Unsaved)),
+        }
+        false
+    }
+
+    fn skip(&mut self, path: &Path, why: Obstacle) {
+        self.outcome.skipped.push((path.into(), why));
+    }
+
+    fn after(&self, path: &Path) -> State {
+        self.changes.get(path).map_or_else(|| self.now.get(path).copied(), |(state, _)| *state)
+    }
+
+    /// A file cannot be written beneath something that is no folder, nor over a folder that still holds something.
+    fn check_folders(&mut self) {
+        for path in self.changes.keys().cloned().collect::<Vec<_>>() {
+            let Some(node) = self.after(&path) else { continue };
+            let has_no_way = path
+                .ancestors()
+                .skip(1)
+                .any(|above| self.after(above).is_some_and(|above| above.folder().is_none()));
+            let mut inside =
+                self.now.range(path.clone()..).skip(1).take_while(|(inner, _)| inner.starts_with(&path));
+            let is_taken = node.folder().is_none()
+                && inside.any(|(inner, _)| self.after(inner).is_some() && !inner.ends_with("__pycache__"));
+            if has_no_way || is_taken {
+                self.changes.remove(&path);
+                let list = if self.force { &mut self.outcome.skipped } else { &mut self.outcome.conflicts };
+                list.push((path, Obstacle::InTheWay));
+            }
+        }
+    }
+
+    pub fn write(&self, writer: Writer<'_>) -> Result<()> {
+        for (path, (state, _)) in self.changes.iter().rev() {
+            if state.is_none() || is_folder(self.now.get(path).copied()) && !is_folder(*state) {
+                writer.remove(path)?;
+            }
+        }
+        for (path, (state, _)) in &self.changes {
+            match (self.now.get(path), *state) {
+                (Some(Node::File { digest: now, .. }), Some(Node::File { mode, digest }))
+                    if *now == digest =>
+                {
+                    writer.set_mode(path, mode)?;
+                }
+                (_, Some(node)) => writer.put(path, node)?,
+                (_, None) => {}
+            }
+        }
+        Ok(())
+    }
+}

@@ -1,0 +1,173 @@
+//! Snapshots of the workspace, in a private store. Git is never run, and nothing of the repository is written.
+
+mod capture;
+mod changes;
+mod derive;
+mod diff;
+mod digest;
+mod merge;
+mod objects;
+mod prune;
+mod recorder;
+mod repository;
+mod rules;
+mod start;
+mod stats;
+mod timeline;
+mod tracked;
+mod tree;
+mod undo;
+mod walk;
+mod writer;
+
+use std::fs::File;
+use std::io;
+use std::path::{Path, PathBuf};
+use std::sync::Mutex;
+
+pub use self::changes::{Blob, Change, Kind};
+pub use self::derive::Version;
+pub use self::diff::{Body, Diff, DiffStat, FileDiff, Hunk, Line, Sign, quoted};
+pub use self::digest::{NotATreeId, TreeId};
+pub use self::merge::{Action, Obstacle, Options, Outcome};
+use self::objects::Objects;
+use self::recorder::Recorder;
+pub use self::timeline::History;
+use self::timeline::{Cause, Track};
+pub use self::undo::Target;
+use crate::journal::JournalError;
+use crate::tasks::TaskDir;
+use coldframe_hostfs::state;
+use coldframe_hostfs::workspace::Workspace;
+
+/// The store's folder among a workspace's state.
+pub(crate) const STORE: &str = "snapshots";
+
+#[derive(Debug, thiserror::Error)]
+pub enum SnapshotError {
+    #[error("{}: {cause}", path.display())]
+    Io { path: PathBuf, cause: io::Error },
+    #[error("that content is not in the snapshot store: it was too large to keep, or has been pruned")]
+    NotStored,
+    #[error("the snapshot store is damaged; remove {} to start a new one", .0.display())]
+    Damaged(PathBuf),
+    #[error("the snapshot store in {} needs a newer coldframe", .0.display())]
+    Newer(PathBuf),
+    #[error(
+        "the workspace's snapshots passed the limit of {} GiB at {}; list large data in .gitignore",
+        limit >> 30, path.display()
+    )]
+    TooLarge { limit: u64, path: PathBuf },
+    #[error("the task has not begun to execute, so it has changed nothing")]
+    NotBegun,
+    #[error("there is no snapshot of step {wanted}: the last step to write or run anything was {last}")]
+    NoSuchStep { wanted: u32, last: u32 },
+    #[error("nothing of this task has been undone")]
+    NothingUndone,
+    #[error(transparent)]
+    Journal(#[from] JournalError),
+}
+
+type Result<T> = std::result::Result<T, SnapshotError>;
+
+fn at(path: &Path) -> impl Fn(io::Error) -> SnapshotError {
+    move |cause| SnapshotError::Io { path: path.into(), cause }
+}
+
+#[derive(Debug, Clone, Copy)]
+struct Limits {
+    /// A larger file is watched, but its content is not kept.
+    file: u64,
+    /// A larger git folder is not copied.
+    repository: u64,
+    /// No more content is added to a store of this size.
+    store: u64,
+    /// Pruning keeps the latest tasks, up to this many and this much content.
+    tasks: usize,
+    pruned_store: u64,
+    /// Pruning waits for the store to grow by this much, and by half.
+    growth: u64,
+}
+
+const LIMITS: Limits = Limits {
+    file: 64 << 20,
+    repository: 256 << 20,
+    store: 8 << 30,
+    tasks: 50,
+    pruned_store: 2 << 30,
+    growth: 256 << 20,
+};
+
+#[derive(Debug)]
+pub struct Snapshots {
+    workspace: Workspace,
+    objects: Objects,
+    limits: Limits,
+    /// Made at first need, since reading a diff takes no snapshot.
+    recorder: Mutex<Option<Recorder>>,
+    /// A shared lock, which keeps pruning away.
+    _in_use: File,
+}
+
+impl Snapshots {
+    pub fn open(workspace: &Workspace) -> Result<Self> {
+        Self::with_limits(workspace, LIMITS)
+    }
+
+    fn with_limits(workspace: &Workspace, limits: Limits) -> Result<Self> {
+        let store = workspace.own_state_dir().join(STORE);
+        state::make_folder(&store).map_err(at(&store))?;
+        let in_use = objects::open_private(&store.join("lock")).map_err(at(&store))?;
+        in_use.lock_shared().map_err(at(&store))?;
+        let mut objects = Objects::open(&store)?;
+        if prune::is_due(&objects, limits) {
+            // Pruning can wait for a time when the store is idle and the disk has room.
+            if in_use.try_lock().is_ok() {
+                let _ = prune::run(workspace, &store, limits);
+            }
+            in_use.lock_shared().map_err(at(&store))?;
+            objects = Objects::open(&store)?;
+        }
+        Ok(Self {
+            workspace: workspace.clone(),
+            objects,
+            limits,
+            recorder: Mutex::default(),
+            _in_use: in_use,
+        })
+    }
+
+    /// Starts or continues a task's history. What changed since [`Self::end`] counts as the user's own work.
+    pub fn begin(&self, task: &TaskDir) -> Result<TreeId> {
+        self.recording(|recorder| Ok(recorder.begin(self, task, Track::Work)?.tree))
+    }
+
+    /// The tree after step `number` of the task, to which `undo` can then return.
+    pub fn step(&self, number: u32) -> Result<TreeId> {
+        self.recording(|recorder| Ok(recorder.checkpoint(self, Cause::Step(number))?.tree))
+    }
+
+    /// The tree as the task leaves it, for good or to wait for the user.
+    pub fn end(&self) -> Result<TreeId> {
+        self.recording(|recorder| Ok(recorder.end(self)?.tree))
+    }
+
+    /// The tree as it is now. Between [`Self::begin`] and [`Self::end`], it is kept for as long as the task is.
+    pub fn take(&self) -> Result<TreeId> {
+        self.recording(|recorder| Ok(recorder.checkpoint(self, Cause::Look)?.tree))
+    }
+
+    fn recording<T>(&self, work: impl FnOnce(&mut Recorder) -> Result<T>) -> Result<T> {
+        let mut recorder = self.recorder.lock().expect("no holder of this lock panics");
+        work(recorder.get_or_insert_with(|| Recorder::new(&self.workspace)))
+    }
+
+    fn root(&self) -> Result<File> {
+        File::open(self.workspace.root()).map_err(at(self.workspace.root()))
+    }
+}
+
+#[cfg(test)]
+pub(crate) mod fixture;
+#[cfg(test)]
+mod tests;

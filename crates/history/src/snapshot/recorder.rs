@@ -1,0 +1,260 @@
+//! Takes snapshots, and enters them in the history of the task at work.
+
+use std::fs::{self, File};
+use std::os::fd::AsFd;
+use std::os::unix::fs::MetadataExt;
+use std::path::{Path, PathBuf};
+use std::time::{Duration, SystemTime};
+
+use ignore::gitignore::{Gitignore, gitconfig_excludes_path};
+
+use super::capture::Capture;
+use super::digest::{Digest, TreeId};
+use super::objects::Objects;
+use super::start::Start;
+use super::stats::Stats;
+use super::timeline::{Cause, Checkpoint, Snapshot, Timeline, Track};
+use super::tree::{Entry, Node, Portables};
+use super::walk::Walk;
+use super::{Result, SnapshotError, Snapshots, repository, rules};
+use crate::tasks::{TaskDir, Worktree};
+use coldframe_hostfs::nofollow;
+use coldframe_hostfs::workspace::Workspace;
+
+/// What a task started from, which settles what its snapshots keep.
+#[derive(Debug)]
+struct Origin {
+    exact: Digest,
+    start: Start,
+    excludes: Gitignore,
+}
+
+#[derive(Debug)]
+pub(super) struct Recorder {
+    stats: Stats,
+    portables: Portables,
+    origin: Option<Origin>,
+    timeline: Option<Timeline>,
+}
+
+impl Recorder {
+    pub fn new(workspace: &Workspace) -> Self {
+        Self {
+            stats: Stats::load(workspace.own_state_dir()),
+            portables: Portables::new(),
+            origin: None,
+            timeline: None,
+        }
+    }
+
+    pub fn begin(&mut self, store: &Snapshots, task: &TaskDir, track: Track) -> Result<Snapshot> {
+        if self.timeline.is_some() {
+            self.end(store)?;
+        }
+        let mut timeline = Timeline::open(task, track)?;
+        let (cause, snapshot) = self.enter(store, &mut timeline)?;
+        self.start_period(store, &mut timeline, Checkpoint { cause, snapshot })?;
+        self.timeline = Some(timeline);
+        Ok(snapshot)
+    }
+
+    /// The snapshot with which a history would start or continue.
+    pub fn enter(&mut self, store: &Snapshots, timeline: &mut Timeline) -> Result<(Cause, Snapshot)> {
+        if timeline.checkpoints.is_empty() {
+            self.first(store)
+        } else {
+            Ok((Cause::Resume, self.reopen(store, timeline)?))
+        }
+    }
+
+    /// Enters the snapshot from which on changes are the task's. It is on the disk before any is made.
+    pub fn start_period(
+        &mut self,
+        store: &Snapshots,
+        timeline: &mut Timeline,
+        first: Checkpoint,
+    ) -> Result<()> {
+        store.objects.sync()?;
+        timeline.record(first.cause, first.snapshot)?;
+        self.start_from(store, &timeline.checkpoints)
+    }
+
+    pub fn checkpoint(&mut self, store: &Snapshots, cause: Cause) -> Result<Snapshot> {
+        let snapshot = self.take(store)?;
+        if let Some(timeline) = &mut self.timeline {
+            timeline.record(cause, snapshot)?;
+        }
+        Ok(snapshot)
+    }
+
+    pub fn end(&mut self, store: &Snapshots) -> Result<Snapshot> {
+        match self.timeline.take() {
+            Some(mut timeline) => self.close(store, &mut timeline),
+            None => self.take(store),
+        }
+    }
+
+    pub fn close(&mut self, store: &Snapshots, timeline: &mut Timeline) -> Result<Snapshot> {
+        let snapshot = self.take(store)?;
+        store.objects.sync()?;
+        timeline.record(Cause::End, snapshot)?;
+        Ok(snapshot)
+    }
+
+    /// The first snapshot of a history, with all that is noted beside it.
+    fn first(&mut self, store: &Snapshots) -> Result<(Cause, Snapshot)> {
+        self.origin = None;
+        let text = local_excludes(&store.workspace);
+        self.write(store, |this| {
+            let (snapshot, found) = this.walk(store, &rules::compile(&text))?;
+            let repositories =
+                repository::save(this.capture(store), store.root()?.as_fd(), found, store.limits)?;
+            Ok((Cause::Start { excludes: store.objects.put(&text)?, repositories }, snapshot))
+        })
+    }
+
+    /// The workspace now, as an earlier task sees it. If that task was killed, its history is first given an end.
+    pub fn reopen(&mut self, store: &Snapshots, timeline: &mut Timeline) -> Result<Snapshot> {
+        self.start_from(store, &timeline.checkpoints)?;
+        let now = self.take(store)?;
+        if let Some((last, died)) = timeline.cut_short() {
+            let left = self.write(store, |this| {
+                let exact = at_time_of_kill(
+                    &store.objects,
+                    store.workspace.root(),
+                    Some(last.exact),
+                    now.exact,
+                    died,
+                )?;
+                this.snapshot(&store.objects, exact)
+            })?;
+            timeline.record(Cause::End, left)?;
+        }
+        Ok(now)
+    }
+
+    pub fn start_from(&mut self, store: &Snapshots, checkpoints: &[Checkpoint]) -> Result<()> {
+        let Some(&Checkpoint { cause: Cause::Start { excludes, .. }, snapshot }) = checkpoints.first() else {
+            return Err(SnapshotError::NotBegun);
+        };
+        if self.origin.as_ref().is_none_or(|origin| origin.exact != snapshot.exact) {
+            let start = Start::load(&store.objects, snapshot.exact)?;
+            let excludes = rules::compile(&store.objects.get(excludes)?);
+            self.origin = Some(Origin { exact: snapshot.exact, start, excludes });
+        }
+        Ok(())
+    }
+
+    pub fn take(&mut self, store: &Snapshots) -> Result<Snapshot> {
+        let excludes = match &self.origin {
+            Some(origin) => origin.excludes.clone(),
+            None => rules::compile(&local_excludes(&store.workspace)),
+        };
+        self.write(store, |this| Ok(this.walk(store, &excludes)?.0))
+    }
+
+    fn write<T>(&mut self, store: &Snapshots, work: impl FnOnce(&mut Self) -> Result<T>) -> Result<T> {
+        let result = store.objects.write(|| work(self));
+        self.stats.apply_updates();
+        result.inspect_err(|_| self.portables.clear())
+    }
+
+    fn capture<'a>(&'a self, store: &'a Snapshots) -> Capture<'a> {
+        let (largest_file, largest_store) = (store.limits.file, store.limits.store);
+        Capture {
+            objects: &store.objects,
+            stats: &self.stats,
+            largest_file,
+            largest_store,
+            overflowed: false.into(),
+        }
+    }
+
+    /// A snapshot, and the path of each `.git` in it.
+    fn walk(&mut self, store: &Snapshots, excludes: &Gitignore) -> Result<(Snapshot, Vec<PathBuf>)> {
+        let root = store.root()?;
+        let start = self.origin.as_ref().map(|origin| &origin.start);
+        let walk = Walk {
+            capture: self.capture(store),
+            root: root.as_fd(),
+            start,
+            ours: own_folders(&store.workspace),
+            repositories: <_>::default(),
+        };
+        let exact =
+            walk.run(store.workspace.git_dirs().first().and_then(|dir| open_git_dir(dir)), excludes)?;
+        let repositories = walk.repositories.into_inner().expect("no holder of this lock panics");
+        Ok((self.snapshot(&store.objects, exact)?, repositories))
+    }
+
+    fn snapshot(&mut self, objects: &Objects, exact: Digest) -> Result<Snapshot> {
+        let portable =
+            objects.portable(exact, &mut self.portables)?.map_or_else(|| objects.put_listing(&[]), Ok)?;
+        Ok(Snapshot { exact, tree: TreeId(portable) })
+    }
+}
+
+impl Drop for Recorder {
+    fn drop(&mut self) {
+        // Without it, the next process reads some files again.
+        let _ = self.stats.save();
+    }
+}
+
+fn own_folders(workspace: &Workspace) -> Vec<PathBuf> {
+    let inside =
+        |folder: &Path| Some(folder.canonicalize().ok()?.strip_prefix(workspace.root()).ok()?.into());
+    [workspace.state_dir(), workspace.cache_dir(), &Worktree::home(workspace)]
+        .into_iter()
+        .filter_map(inside)
+        .collect()
+}
+
+/// The path had no symlink in it when the workspace was opened, so one there now is not to be followed.
+fn open_git_dir(path: &Path) -> Option<std::os::fd::OwnedFd> {
+    nofollow::open_folder(File::open("/").ok()?, path.strip_prefix("/").ok()?).ok()
+}
+
+/// The user's global ignore file, then the repository's `info/exclude`.
+fn local_excludes(workspace: &Workspace) -> Vec<u8> {
+    let global = gitconfig_excludes_path().and_then(|path| fs::read(path).ok());
+    let git_dir = workspace.git_dirs().last().and_then(|dir| open_git_dir(dir));
+    let own = git_dir.and_then(|dir| nofollow::read(dir, "info/exclude", rules::LARGEST_IGNORE_FILE));
+    [global.unwrap_or_default(), own.unwrap_or_default()].join(&b'\n')
+}
+
+/// The folder as a killed task left it: as it is `now`, but for what changed after the task `died`, which is as
+/// in its `last` snapshot. A deletion has no time, and counts as the task's, since undoing one loses nothing.
+fn at_time_of_kill(
+    objects: &Objects,
+    path: &Path,
+    last: Option<Digest>,
+    now: Digest,
+    died: SystemTime,
+) -> Result<Digest> {
+    if last == Some(now) {
+        return Ok(now);
+    }
+    let mut entries = Vec::new();
+    for (name, [before, after]) in objects.pairs([last, Some(now)])? {
+        let Some(after) = after else { continue };
+        let path = path.join(name);
+        let is_later = || {
+            let changed =
+                |found: fs::Metadata| Duration::new(found.ctime().unsigned_abs(), found.ctime_nsec() as u32);
+            path.symlink_metadata().is_ok_and(|found| SystemTime::UNIX_EPOCH + changed(found) > died)
+        };
+        entries.extend(match after.node {
+            _ if before.as_ref() == Some(&after) => before,
+            Node::Folder { mode, digest } => {
+                let last = before.as_ref().and_then(|before| before.node.folder());
+                let digest = at_time_of_kill(objects, &path, last, digest, died)?;
+                let is_users = last.is_none() && digest == Digest::of(&[]) && is_later();
+                if is_users { before } else { Some(Entry { node: Node::Folder { mode, digest }, ..after }) }
+            }
+            _ if is_later() => before,
+            _ => Some(after),
+        });
+    }
+    objects.put_listing(&entries)
+}

@@ -1,0 +1,196 @@
+//! The snapshots that a task took, in order, and who made the changes between each two.
+
+use std::fs::File;
+use std::io;
+use std::path::{Path, PathBuf};
+use std::sync::mpsc::{self, RecvTimeoutError};
+use std::thread;
+use std::time::{Duration, SystemTime};
+
+use serde::{Deserialize, Serialize};
+
+use super::digest::{Digest, TreeId};
+use super::{Result, at};
+use crate::journal::Journal;
+use crate::tasks::TaskDir;
+
+const HEARTBEAT_INTERVAL: Duration = Duration::from_millis(100);
+/// How long after its last heartbeat a killed task may still have been writing.
+const GRACE: Duration = Duration::from_millis(400);
+
+#[derive(Debug, Clone, Copy, PartialEq, Eq, Serialize, Deserialize)]
+pub(super) struct Snapshot {
+    pub exact: Digest,
+    pub tree: TreeId,
+}
+
+#[derive(Debug, Clone, Copy, PartialEq, Eq, Serialize, Deserialize)]
+#[serde(rename_all = "snake_case")]
+pub(super) enum Cause {
+    /// With this machine's own ignore rules and the copies of git folders, as they were then.
+    Start {
+        excludes: Digest,
+        repositories: Digest,
+    },
+    Resume,
+    /// Just before an undo.
+    Undo,
+    Step(u32),
+    /// Between steps.
+    Look,
+    End,
+}
+
+#[derive(Debug, Clone, Copy, Serialize, Deserialize)]
+pub(super) struct Checkpoint {
+    pub cause: Cause,
+    pub snapshot: Snapshot,
+}
+
+impl Checkpoint {
+    /// Whether the changes that lead to it were made while the task was not at work.
+    pub fn follows_a_pause(&self) -> bool {
+        matches!(self.cause, Cause::Start { .. } | Cause::Resume | Cause::Undo)
+    }
+}
+
+/// A task in a worktree has two histories.
+#[derive(Debug, Clone, Copy, PartialEq, Eq)]
+pub(super) enum Track {
+    /// Where the task ran.
+    Work,
+    /// Where its change was applied.
+    Applied,
+}
+
+impl Track {
+    fn path(self, task: &TaskDir) -> PathBuf {
+        task.path().join(if self == Self::Work { "snapshots.jsonl" } else { "applied.jsonl" })
+    }
+
+    pub fn read(self, task: &TaskDir) -> Result<Vec<Checkpoint>> {
+        let path = self.path(task);
+        let entries = if path.exists() { Journal::read_file(&path)? } else { Vec::new() };
+        Ok(entries.into_iter().map(|entry| entry.record).collect())
+    }
+}
+
+#[derive(Debug)]
+pub(super) struct Timeline {
+    journal: Journal,
+    pub checkpoints: Vec<Checkpoint>,
+    pulse: PathBuf,
+    /// Dropping this stops the heartbeat.
+    beating: Option<mpsc::Sender<()>>,
+}
+
+impl Timeline {
+    pub fn open(task: &TaskDir, track: Track) -> Result<Self> {
+        let path = track.path(task);
+        let (journal, entries) = Journal::open_file(&path)?;
+        let checkpoints = entries.into_iter().map(|entry| entry.record).collect();
+        Ok(Self { journal, checkpoints, pulse: path.with_extension("pulse"), beating: None })
+    }
+
+    pub fn record(&mut self, cause: Cause, snapshot: Snapshot) -> Result<()> {
+        let checkpoint = Checkpoint { cause, snapshot };
+        if checkpoint.follows_a_pause() {
+            self.beating = Some(heartbeat(&self.pulse).map_err(at(&self.pulse))?);
+        }
+        self.journal.append_plain(&checkpoint)?;
+        self.checkpoints.push(checkpoint);
+        if !matches!(cause, Cause::Step(_) | Cause::Look) {
+            self.journal.sync()?;
+        }
+        Ok(())
+    }
+
+    /// For a task that never reached its end: its last snapshot, and the latest time at which it could write.
+    pub fn cut_short(&self) -> Option<(Snapshot, SystemTime)> {
+        let last = self.checkpoints.last().filter(|last| last.cause != Cause::End)?;
+        let last_beat = self.pulse.metadata().and_then(|pulse| pulse.modified());
+        Some((last.snapshot, last_beat.unwrap_or_else(|_| SystemTime::now()) + GRACE))
+    }
+}
+
+/// Keeps a file's time current. After a kill, that time tells the task's last edits from the user's next ones.
+fn heartbeat(pulse: &Path) -> io::Result<mpsc::Sender<()>> {
+    let file = File::create(pulse)?;
+    let (alive, stopped) = mpsc::channel();
+    thread::Builder::new().name("pulse".into()).spawn(move || {
+        while stopped.recv_timeout(HEARTBEAT_INTERVAL) == Err(RecvTimeoutError::Timeout) {
+            let _ = file.set_modified(SystemTime::now());
+        }
+    })?;
+    Ok(alive)
+}
+
+/// The trees that a task has been through.
+#[derive(Debug, Clone)]
+pub struct History {
+    checkpoints: Vec<Checkpoint>,
+    applied: Vec<Checkpoint>,
+}
+
+impl History {
+    /// `None` for a task that has not begun to execute.
+    pub fn of(task: &TaskDir) -> Result<Option<Self>> {
+        let (checkpoints, applied) = (Track::Work.read(task)?, Track::Applied.read(task)?);
+        Ok((!checkpoints.is_empty()).then_some(Self { checkpoints, applied }))
+    }
+
+    /// When the task began to execute.
+    pub fn began(task: &TaskDir) -> Result<Option<SystemTime>> {
+        let entries = Journal::read_file::<Checkpoint>(&Track::Work.path(task))?;
+        Ok(entries.first().and_then(|entry| entry.time.try_into().ok()))
+    }
+
+    pub fn start(&self) -> TreeId {
+        self.checkpoints[0].snapshot.tree
+    }
+
+    /// The tree as the task's own work last left it, whatever was undone since.
+    pub fn end(&self) -> TreeId {
+        let mut undoing = false;
+        let mut end = self.start();
+        for checkpoint in &self.checkpoints {
+            undoing = if checkpoint.follows_a_pause() { checkpoint.cause == Cause::Undo } else { undoing };
+            end = if undoing { end } else { checkpoint.snapshot.tree };
+        }
+        end
+    }
+
+    /// The trees before and after the pause from which the task has just resumed.
+    pub fn last_pause(&self) -> Option<(TreeId, TreeId)> {
+        let [before, after] = self.checkpoints.last_chunk()?;
+        (after.cause == Cause::Resume).then_some((before.snapshot.tree, after.snapshot.tree))
+    }
+
+    /// Each step's number, with the trees before and after it.
+    pub fn steps(&self) -> impl Iterator<Item = (u32, TreeId, TreeId)> {
+        let mut before = self.start();
+        self.checkpoints.iter().filter_map(move |checkpoint| {
+            let after = checkpoint.snapshot.tree;
+            match checkpoint.cause {
+                Cause::Step(number) => return Some((number, std::mem::replace(&mut before, after), after)),
+                Cause::Resume => before = after,
+                _ => {}
+            }
+            None
+        })
+    }
+
+    pub fn is_applied(&self) -> bool {
+        self.applied.len() > 1
+    }
+
+    /// Whether the last thing to happen was an undo that still stands.
+    pub fn is_undone(&self) -> bool {
+        let checkpoints = if self.is_applied() { &self.applied } else { &self.checkpoints };
+        let pauses = checkpoints.iter().enumerate().filter(|(_, checkpoint)| checkpoint.follows_a_pause());
+        let first_undo = pauses.rev().take_while(|(_, checkpoint)| checkpoint.cause == Cause::Undo).last();
+        first_undo
+            .zip(checkpoints.last())
+            .is_some_and(|((_, undo), last)| undo.snapshot.tree != last.snapshot.tree)
+    }
+}

@@ -1,0 +1,93 @@
+//! Locks that the kernel releases when their process ends, so that a kill leaves nothing to clean up.
+
+use std::ffi::OsStr;
+use std::fs::{self, File, TryLockError};
+use std::io::{self, Write};
+use std::os::unix::ffi::OsStrExt;
+use std::path::{Path, PathBuf};
+use std::thread;
+use std::time::Duration;
+
+use super::{TaskDir, TaskError, at};
+use coldframe_hostfs::state;
+use coldframe_hostfs::workspace::Workspace;
+
+/// Held by the one process that may add to a task.
+#[derive(Debug)]
+pub struct TaskLock {
+    _file: File,
+}
+
+impl TaskDir {
+    pub fn lock(&self) -> Result<TaskLock, TaskError> {
+        let path = self.path.join("lock");
+        let file = File::create(&path).map_err(at(&path))?;
+        match lock_with_retries(&file).map_err(at(&path))? {
+            true => Ok(TaskLock { _file: file }),
+            false => Err(TaskError::Busy(self.id.clone())),
+        }
+    }
+
+    pub fn is_running(&self) -> bool {
+        File::open(self.path.join("lock")).is_ok_and(|file| file.try_lock_shared().is_err())
+    }
+}
+
+/// Held by the one task that may write a workspace, and so every folder inside it.
+#[derive(Debug)]
+pub struct WriterLock {
+    _claim: File,
+    path: PathBuf,
+}
+
+impl WriterLock {
+    pub fn acquire(workspace: &Workspace, task_id: &str) -> Result<Self, TaskError> {
+        let folder = workspace.state_dir().join("writers");
+        Self::claim(&folder, workspace.root(), task_id).map_err(at(&folder))?
+    }
+
+    /// A claim is a locked file that holds a task's ID and its root, with a NUL between them.
+    fn claim(folder: &Path, ours: &Path, task_id: &str) -> io::Result<Result<Self, TaskError>> {
+        state::make_folder(folder)?;
+        let turn = File::create(folder.with_extension("lock"))?;
+        turn.lock()?;
+        for entry in fs::read_dir(folder)? {
+            let path = entry?.path();
+            let (Ok(file), Ok(claim)) = (File::open(&path), fs::read(&path)) else { continue };
+            let mut parts = claim.splitn(2, |&byte| byte == 0).map(OsStr::from_bytes);
+            let (Some(task), Some(root)) = (parts.next(), parts.next().map(Path::new)) else { continue };
+            let overlaps = root.starts_with(ours) || ours.starts_with(root);
+            if overlaps && !lock_with_retries(&file)? {
+                return Ok(Err(TaskError::WorkspaceBusy {
+                    task: task.display().to_string(),
+                    root: root.into(),
+                }));
+            }
+            if file.try_lock().is_ok() {
+                let _ = fs::remove_file(path);
+            }
+        }
+        let (mut claim, path) = tempfile::NamedTempFile::new_in(folder)?.keep()?;
+        claim.lock()?;
+        claim.write_all(&[task_id.as_bytes(), ours.as_os_str().as_bytes()].join(&0))?;
+        Ok(Ok(Self { _claim: claim, path }))
+    }
+}
+
+impl Drop for WriterLock {
+    fn drop(&mut self) {
+        let _ = fs::remove_file(&self.path);
+    }
+}
+
+/// Waits briefly, because a killed coldframe's children hold its locks until they too have gone.
+fn lock_with_retries(file: &File) -> io::Result<bool> {
+    for _ in 0..50 {
+        match file.try_lock() {
+            Ok(()) => return Ok(true),
+            Err(TryLockError::WouldBlock) => thread::sleep(Duration::from_millis(20)),
+            Err(TryLockError::Error(cause)) => return Err(cause),
+        }
+    }
+    Ok(false)
+}

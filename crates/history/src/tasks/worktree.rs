@@ -1,0 +1,71 @@
+//! Where a task's worktree is.
+
+use std::fs;
+use std::os::unix::fs::symlink;
+use std::path::{Path, PathBuf};
+
+use super::{TaskDir, TaskError, at};
+use coldframe_hostfs::workspace::Workspace;
+
+/// Symlinks in the task's folder.
+const LINK: &str = "worktree";
+const ORIGIN: &str = "origin";
+
+#[derive(Debug)]
+pub struct Worktree {
+    path: PathBuf,
+    origin: PathBuf,
+}
+
+impl Worktree {
+    /// Gives `task` the place for a worktree, which is yet to be filled.
+    pub(crate) fn reserve(origin: &Workspace, task: &TaskDir) -> Result<Self, TaskError> {
+        let path = Self::home(origin).join(task.id()).join(origin.root().file_name().unwrap_or_default());
+        for (target, name) in [(origin.root(), ORIGIN), (&path, LINK)] {
+            symlink(target, task.path().join(name)).map_err(at(task.path()))?;
+        }
+        Ok(Self { path, origin: origin.root().into() })
+    }
+
+    pub(crate) fn mark_ready(&self) -> Result<(), TaskError> {
+        fs::write(self.path.with_added_extension("ready"), "").map_err(at(&self.path))
+    }
+
+    /// Beside the state folder, since the jail hides all of that.
+    pub(crate) fn home(workspace: &Workspace) -> PathBuf {
+        workspace.state_dir().with_file_name("coldframe-worktrees")
+    }
+
+    /// The task's worktree, whether or not it still exists.
+    pub fn of(task: &TaskDir) -> Option<Self> {
+        let target = |name| fs::read_link(task.path().join(name)).ok();
+        Some(Self { path: target(LINK)?, origin: target(ORIGIN)? })
+    }
+
+    /// The root of the workspace that it is a copy of.
+    pub fn origin(&self) -> &Path {
+        &self.origin
+    }
+
+    pub fn path(&self) -> &Path {
+        &self.path
+    }
+
+    /// Whether it is there and was set up to the end.
+    pub fn exists(&self) -> bool {
+        self.path.is_dir() && self.path.with_added_extension("ready").exists()
+    }
+
+    pub fn remove(&self, origin: &Workspace) -> Result<(), TaskError> {
+        let copy = origin.another(&self.path)?;
+        let registration = match (copy.git_dirs(), origin.git_dirs().last()) {
+            ([own, shared], Some(origins)) if shared == origins => Some(own.as_path()),
+            _ => None,
+        };
+        let folders = [self.path.parent(), registration, Some(copy.own_state_dir())];
+        for folder in folders.into_iter().flatten().filter(|folder| folder.exists()) {
+            fs::remove_dir_all(folder).map_err(at(folder))?;
+        }
+        Ok(())
+    }
+}

@@ -1,0 +1,137 @@
+//! The tree that a task may write, and the operator's folders around it.
+
+use std::os::unix::ffi::OsStrExt;
+use std::path::{Path, PathBuf};
+use std::{env, io};
+
+use sha2::{Digest, Sha256};
+
+use crate::git::folders;
+
+#[derive(Debug, thiserror::Error)]
+pub enum WorkspaceError {
+    #[error("cannot use {} as the workspace: {cause}", path.display())]
+    Unusable { path: PathBuf, cause: io::Error },
+    #[error("{} is too wide to be a workspace: change to a project's folder, or name one with -C", .0.display())]
+    TooWide(PathBuf),
+    #[error("cannot find the home folder: set HOME to an absolute path")]
+    NoHome,
+}
+
+#[derive(Debug, Clone)]
+pub struct Workspace {
+    root: PathBuf,
+    git_dirs: Vec<PathBuf>,
+    own_state_dir: PathBuf,
+    folders: Folders,
+}
+
+#[derive(Debug, Clone)]
+struct Folders {
+    home: PathBuf,
+    config: PathBuf,
+    state: PathBuf,
+    cache: PathBuf,
+}
+
+impl Folders {
+    fn new(home: &Path, variable: impl Fn(&str) -> Option<PathBuf>) -> Self {
+        let home = home.canonicalize().unwrap_or_else(|_| home.into());
+        let ours = |name, default| {
+            let base = variable(name).filter(|path| path.is_absolute());
+            base.unwrap_or_else(|| home.join(default)).join("coldframe")
+        };
+        Self {
+            config: ours("XDG_CONFIG_HOME", ".config"),
+            state: ours("XDG_STATE_HOME", ".local/state"),
+            cache: ours("XDG_CACHE_HOME", ".cache"),
+            home,
+        }
+    }
+}
+
+impl Workspace {
+    /// The workspace at `dir`; without one, the enclosing git work tree, else the current folder.
+    pub fn open(dir: Option<&Path>) -> Result<Self, WorkspaceError> {
+        let home = env::home_dir().filter(|home| home.is_absolute()).ok_or(WorkspaceError::NoHome)?;
+        let folders = Folders::new(&home, |name| env::var_os(name).map(PathBuf::from));
+        if let Some(dir) = dir {
+            return Self::at(dir, folders);
+        }
+        let here =
+            env::current_dir().map_err(|cause| WorkspaceError::Unusable { path: ".".into(), cause })?;
+        // The search stops short of the home folder, which is a repository for people who keep dotfiles in git.
+        let mut candidates = here.ancestors().take_while(|dir| !folders.home.starts_with(dir));
+        let work_tree = candidates.find(|dir| dir.join(".git").exists());
+        Self::at(work_tree.unwrap_or(&here), folders)
+    }
+
+    /// The workspace at `dir` for an operator whose folders are all under `home`. It reads no variable.
+    pub fn with_home(dir: &Path, home: &Path) -> Result<Self, WorkspaceError> {
+        Self::at(dir, Folders::new(home, |_| None))
+    }
+
+    /// Another workspace of the same operator.
+    pub fn another(&self, dir: &Path) -> Result<Self, WorkspaceError> {
+        Self::at(dir, self.folders.clone())
+    }
+
+    fn at(dir: &Path, folders: Folders) -> Result<Self, WorkspaceError> {
+        let unusable = |cause| WorkspaceError::Unusable { path: dir.into(), cause };
+        let root = dir.canonicalize().map_err(unusable)?;
+        if !root.is_dir() {
+            return Err(unusable(io::ErrorKind::NotADirectory.into()));
+        }
+        let is_kernels =
+            ["/proc", "/sys"].iter().any(|top| root.starts_with(top)) || root == Path::new("/dev");
+        if is_kernels || folders.home.starts_with(&root) {
+            return Err(WorkspaceError::TooWide(root));
+        }
+        let id = hex::encode(&Sha256::digest(root.as_os_str().as_bytes())[..12]);
+        let own_state_dir = folders.state.join("workspaces").join(id);
+        Ok(Self { git_dirs: folders::of_work_tree(&root), root, own_state_dir, folders })
+    }
+
+    /// The top of the tree, with no symlink in it.
+    pub fn root(&self) -> &Path {
+        &self.root
+    }
+
+    /// The tree's own git folder and then, for a linked worktree, the one that it shares. Empty outside git,
+    /// and when `.git` names a folder that does not link back.
+    pub fn git_dirs(&self) -> &[PathBuf] {
+        &self.git_dirs
+    }
+
+    pub fn home(&self) -> &Path {
+        &self.folders.home
+    }
+
+    /// `$XDG_CONFIG_HOME/coldframe`. Like the folders below, it may not exist yet.
+    pub fn config_dir(&self) -> &Path {
+        &self.folders.config
+    }
+
+    /// `$XDG_STATE_HOME/coldframe`.
+    pub fn state_dir(&self) -> &Path {
+        &self.folders.state
+    }
+
+    /// `$XDG_CACHE_HOME/coldframe`.
+    pub fn cache_dir(&self) -> &Path {
+        &self.folders.cache
+    }
+
+    /// This workspace's part of [`Self::state_dir`].
+    pub fn own_state_dir(&self) -> &Path {
+        &self.own_state_dir
+    }
+}
+
+/// The operator's own git configuration files, in the order in which git reads them.
+pub fn global_git_configs(workspace: &Workspace) -> [PathBuf; 2] {
+    [workspace.config_dir().with_file_name("git/config"), workspace.home().join(".gitconfig")]
+}
+
+#[cfg(test)]
+mod tests;
