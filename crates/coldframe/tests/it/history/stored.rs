@@ -1,7 +1,7 @@
 //! What a release stored opens whole in every later one.
 //!
 //! Each folder of `tests/stored` holds a project, an operator's file and the project's state as the release with that
-//! format version left them, after tasks with model-written replies. None is ever edited.
+//! format version left them, after tasks with model-written replies and clients. None is ever edited.
 
 use std::path::Path;
 
@@ -64,4 +64,37 @@ fn a_version_2_receipt_and_its_task_open_whole() {
     assert!(printed("verify").ends_with("holds: verified.\n"));
     printed("undo");
     assert!(world.read("calc.py").contains("a - b"));
+}
+
+/// The sample's client is a script, which is run again here.
+#[test]
+fn a_wrapped_run_of_version_1_opens_whole_and_reads_as_one_does_today() {
+    let mut world = restored("1-wrap");
+    let story = |world: &World| {
+        let story = json_of(world, "show");
+        let moment =
+            |it: &Value| ["step", "kind", "subject", "detail", "tone", "changed"].map(|key| it[key].clone());
+        let moments: Vec<_> = story["timeline"].as_array().unwrap().iter().map(moment).collect();
+        json!([story["request"], story["outcome"], story["spent"]["steps"], story["spent"]["calls"], moments])
+    };
+    let old = story(&world);
+    assert_eq!(
+        old.as_array().unwrap()[..4],
+        [json!("make the answer 42"), json!("checked"), json!(3), json!(3)]
+    );
+    assert!(coldframe(&world, "replay").exits(0).stdout.contains("is whole"));
+    coldframe(&world, "undo").exits(0);
+    assert_eq!(world.read("answer"), "41\n");
+
+    let client = world.write(world.sibling().join("claude"), include_str!("../../stored/1-wrap/claude"));
+    Command::new("chmod").arg("+x").arg(&client).succeeds();
+    world.add_to_path(client.parent().unwrap()).set_env("ANTHROPIC_API_KEY", "made-up-key-0123456789");
+    coldframe(&world, "wrap claude").exits(0);
+    assert_eq!(story(&world), old);
+    let id = json_of(&world, "show")["id"].as_str().unwrap().to_owned();
+    let journal = world.sh(&format!("find ~ -path '*/{id}/journal.jsonl' -exec cat {{}} +")).succeeds();
+    assert!(
+        ["\"call\"", "\"replied\"", "\"faulted\""].iter().all(|made_up| !journal.contains(made_up)),
+        "{journal}"
+    );
 }

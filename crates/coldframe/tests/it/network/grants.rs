@@ -6,9 +6,9 @@ use std::os::fd::OwnedFd;
 use std::path::Path;
 use std::sync::{Arc, Mutex, RwLock, mpsc};
 
-use coldframe_broker::policy::SharedPolicy;
 use coldframe_egress::relay::{AskHost, JailNet, Relay};
 use coldframe_floor::policy::Policy;
+use coldframe_floor::policy::SharedPolicy;
 use coldframe_floor::refusal::Refusal;
 use coldframe_guard::secrets::Secrets;
 use coldframe_hostfs::workspace::Workspace;
