@@ -10,6 +10,7 @@ use std::{env, fs, thread};
 
 use anyhow::{Context, Result};
 use coldframe_broker::session::{Options, PrivateFolder, Session};
+use coldframe_broker::usage::usage;
 use coldframe_egress::gateway::Gateway;
 use coldframe_floor::policy::{Policy, Source};
 use coldframe_hostfs::workspace::Workspace;
@@ -18,7 +19,6 @@ use serde_json::Value;
 
 use crate::clients::{Client, GATEWAY_PORT, Host, Launch};
 use crate::hook::{self, Event};
-use coldframe_broker::usage::usage;
 
 /// A client that is installed and logged in.
 pub(crate) struct Prepared {

@@ -7,6 +7,7 @@ use std::sync::Arc;
 use std::sync::atomic::{AtomicBool, Ordering};
 
 use anyhow::Result;
+use coldframe_broker::usage::UsageError;
 use coldframe_driver::{result_of_fault, saved_flags};
 use coldframe_floor::policy::{Layer, Policy};
 use coldframe_guard::secrets::Secrets;
@@ -18,7 +19,6 @@ use crate::flags::TaskArgs;
 use crate::json::JsonLines;
 use crate::terminal::{self, Keyboard, Terminal, ask_host};
 use crate::{Driver, FrontEnd, Setup, Update};
-use coldframe_broker::usage::UsageError;
 
 // The flags of every command that runs a task. A doc comment here would replace those commands' own help.
 #[derive(Debug, clap::Args)]

@@ -3,11 +3,10 @@
 use std::path::PathBuf;
 
 use coldframe_broker::policy;
+use coldframe_broker::usage::usage;
 use coldframe_floor::address::{HostPattern, Publish, Service};
 use coldframe_floor::policy::{Binding, Branch, CommandRule, Count, Cutoff, Layer, PathRule, Size, Span};
 use coldframe_hostfs::workspace::{Workspace, WorkspaceError};
-
-use coldframe_broker::usage::usage;
 
 #[derive(Debug, Clone, Default, clap::Args)]
 pub struct WorkspaceFlag {

@@ -8,10 +8,9 @@ use std::path::{Path, PathBuf};
 use std::process::Stdio;
 
 use anyhow::{Context, Result};
+use coldframe_broker::usage::usage;
 use coldframe_history::snapshot::Kind;
 use coldframe_hostfs::git;
-
-use coldframe_broker::usage::usage;
 
 /// Each changed path, with the kind and the id of the blob that it was.
 pub type Changes = BTreeMap<PathBuf, Option<(Kind, String)>>;

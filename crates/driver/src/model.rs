@@ -4,6 +4,8 @@ use std::path::PathBuf;
 use std::sync::atomic::AtomicBool;
 
 use anyhow::{Context, Result};
+use coldframe_agents::headless::{Agent, Context as AgentContext};
+use coldframe_broker::usage::usage;
 use coldframe_floor::refusal::Refusal;
 use coldframe_model::{Model, Progress, Recorder};
 use coldframe_protocol::call::{Failure, Operation, Reply, Request, Size, ToolCall, Turn};
@@ -13,8 +15,6 @@ use coldframe_protocol::{Event, Spent};
 
 use crate::resources::Resources;
 use crate::{FrontEnd, Update};
-use coldframe_agents::headless::{Agent, Context as AgentContext};
-use coldframe_broker::usage::usage;
 
 pub(crate) struct ModelCaller {
     model: Option<Box<dyn Model>>,

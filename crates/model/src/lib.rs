@@ -12,7 +12,6 @@ use std::time::Duration;
 
 use coldframe_floor::redact::Redacted;
 use coldframe_protocol::call::{Failure, Reply, Request, Size};
-
 pub use lines::LineError;
 pub use provider::Provider;
 pub use recording::Recorder;

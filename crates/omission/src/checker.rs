@@ -2,7 +2,6 @@
 
 use std::path::Path;
 
-use crate::Error;
 use crate::custom::{self, Custom, RuleFile};
 use crate::languages::Language;
 use crate::manifest::Manifest;
@@ -12,7 +11,7 @@ use crate::rule::{RULES, Rule, RuleSet};
 use crate::scan::{Hit, Scanned};
 use crate::source::{Lines, decode};
 use crate::suppression::excuses;
-use crate::walk;
+use crate::{Error, walk};
 
 /// A larger file gets a notice, so a caller need read only one byte more than this.
 pub const MAX_FILE_BYTES: usize = 16 << 20;

@@ -3,8 +3,9 @@
 use std::path::Path;
 
 use ast_grep_config::{GlobalRules, RuleConfig, SerializableRuleConfig, Severity};
+use ast_grep_core::matcher::MatcherExt;
 use ast_grep_core::tree_sitter::StrDoc;
-use ast_grep_core::{AstGrep, Matcher, Pattern, matcher::MatcherExt};
+use ast_grep_core::{AstGrep, Matcher, Pattern};
 use ast_grep_language::SupportLang;
 use globset::{GlobBuilder, GlobSet, GlobSetBuilder};
 use serde_json::Value;

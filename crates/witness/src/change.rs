@@ -180,6 +180,7 @@ impl Edit {
             Mode::Plain => 0o644,
         };
         let flags = OFlags::WRONLY | OFlags::CREATE | OFlags::EXCL | OFlags::CLOEXEC;
-        std::fs::File::from(openat(&folder, name, flags, permissions.into())?).write_all(&file.bytes)
+        let content = session.secrets().with_stand_ins(&self.path, &file.bytes);
+        std::fs::File::from(openat(&folder, name, flags, permissions.into())?).write_all(&content)
     }
 }

@@ -23,11 +23,12 @@ mod syntax;
 mod verdict;
 mod witness;
 
-#[cfg(feature = "fuzz")]
-pub use self::oracle::fuzz;
 pub use detect::{detect_check, detect_check_in};
 pub use error::Error;
 pub use findings::checker;
 pub use memory::Memory;
 pub use receipt::{Issuer, Mismatch, Receipt};
 pub use witness::Witness;
+
+#[cfg(feature = "fuzz")]
+pub use self::oracle::fuzz;

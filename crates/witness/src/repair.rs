@@ -21,7 +21,8 @@ pub(crate) fn weakened(
     if let Some(repair) = repair {
         return oracle_changed(session, how, std::slice::from_ref(repair));
     }
-    let original = shelve(session, &change.path, change.before.as_ref().map_or(&[], |file| &file.bytes))?;
+    let original =
+        put_original(session, &change.path, change.before.as_ref().map_or(&[], |file| &file.bytes))?;
     let run = format!("diff -uN {original} {} || true", target(&change.path));
     Ok(refusal(&[&change.path], how, "this shows what to put back, beside the changes that stay", run))
 }
@@ -34,7 +35,7 @@ pub(crate) fn oracle_changed(session: &Session, how: &str, repairs: &[Edit]) -> 
             return Ok(format!("ln -sfn -- {} {}", quote(&file.text()), target(path)));
         }
         let mode = if file.mode == Mode::Executable { 755 } else { 644 };
-        Ok(format!("install -D -m {mode} {} {}", shelve(session, path, &file.bytes)?, target(path)))
+        Ok(format!("install -D -m {mode} {} {}", put_original(session, path, &file.bytes)?, target(path)))
     });
     let run = steps.collect::<io::Result<Vec<_>>>()?.join(" && ");
     let paths: Vec<_> = repairs.iter().map(|edit| &*edit.path).collect();
@@ -64,11 +65,11 @@ fn target(path: &Path) -> String {
 }
 
 /// Returns the original's place, quoted.
-fn shelve(session: &Session, path: &Path, bytes: &[u8]) -> io::Result<String> {
+fn put_original(session: &Session, path: &Path, bytes: &[u8]) -> io::Result<String> {
     let original = Path::new(ORIGINALS).join(path);
     session.create_dir_all(original.parent().unwrap_or(&original))?;
     session
         .open(&original, OFlags::WRONLY | OFlags::CREATE | OFlags::TRUNC, 0o644.into())?
-        .write_all(bytes)?;
+        .write_all(&session.secrets().with_stand_ins(path, bytes))?;
     Ok(quote(&original.to_string_lossy()))
 }

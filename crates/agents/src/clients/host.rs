@@ -5,6 +5,7 @@ use std::path::{Path, PathBuf};
 use std::{env, fs};
 
 use anyhow::Result;
+use coldframe_broker::usage::usage;
 use coldframe_egress::gateway::{Credentials, Route};
 use coldframe_floor::redact::Redactor;
 use coldframe_guard::secrets::known_values;
@@ -12,7 +13,6 @@ use coldframe_hostfs::workspace::Workspace;
 use serde_json::{Value, json};
 
 use super::Client;
-use coldframe_broker::usage::usage;
 
 pub(crate) struct Host<'a> {
     pub workspace: &'a Workspace,

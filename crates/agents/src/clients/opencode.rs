@@ -4,11 +4,11 @@ use std::ffi::OsString;
 use std::path::Path;
 
 use anyhow::Result;
+use coldframe_broker::usage::usage;
 use serde_json::{Map, Value, json};
 
 use super::host::route;
 use super::{HOMES, Host, Launch, STAND_IN, gateway, option};
-use coldframe_broker::usage::usage;
 
 /// Each provider's name, key variable, header and endpoint.
 const PROVIDERS: [(&str, &str, &str, &str); 5] = [

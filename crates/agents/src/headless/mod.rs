@@ -11,6 +11,7 @@ use std::time::Duration;
 
 use anyhow::Result;
 use coldframe_broker::session::{Options, Piped, Session, View};
+use coldframe_broker::usage::usage;
 use coldframe_floor::policy::Policy;
 use coldframe_floor::refusal::Refusal;
 use coldframe_history::snapshot::Snapshots;
@@ -23,7 +24,6 @@ use crate::clients::Client;
 use crate::feedback::Feedback;
 use crate::hook::Event;
 use crate::jailed::Prepared;
-use coldframe_broker::usage::usage;
 
 /// How soon a run notices that it was cancelled.
 const CANCEL_POLL_INTERVAL: Duration = Duration::from_millis(25);

@@ -12,6 +12,7 @@ use std::{env, fs};
 
 use anyhow::{Context, Result};
 use coldframe_broker::session::{Options, Session};
+use coldframe_broker::usage::usage;
 use coldframe_floor::policy::Policy;
 use coldframe_floor::refusal::{Refusal, quote};
 use coldframe_history::snapshot::Snapshots;
@@ -27,7 +28,6 @@ use self::supervisor::{Supervisor, Verifier};
 use crate::Client;
 use crate::hook::Event;
 use crate::jailed::{Jailed, Prepared};
-use coldframe_broker::usage::usage;
 
 const FLOOR_UNAVAILABLE: u8 = 125;
 /// The statuses of a client that SIGHUP, SIGINT or SIGTERM ended.

@@ -12,13 +12,11 @@ use std::sync::{Arc, Mutex, PoisonError, RwLock};
 use std::thread;
 use std::time::Duration;
 
-use coldframe_floor::refusal::Refusal;
-use serde_json::{Value, json};
-
-pub use request::Request;
-
 use coldframe_floor::policy::SharedPolicy;
+use coldframe_floor::refusal::Refusal;
 use coldframe_hostfs::workspace::Workspace;
+pub use request::Request;
+use serde_json::{Value, json};
 
 /// Where the jail presents the socket.
 pub const SOCKET: &str = "/run/coldframe/control";

@@ -4,15 +4,14 @@ use std::io;
 use std::sync::atomic::{AtomicUsize, Ordering};
 use std::sync::{Arc, Mutex, PoisonError};
 
-use coldframe_floor::policy::{Grant, GrantError};
+use coldframe_floor::policy::{Grant, GrantError, SharedPolicy};
 use coldframe_floor::redact::Redactor;
 use coldframe_floor::refusal::{Level, Next, Refusal, Token};
+use coldframe_hostfs::workspace::Workspace;
 use serde::{Deserialize, Serialize};
 use serde_json::Value;
 
 use crate::policy::{Entry, Grants};
-use coldframe_floor::policy::SharedPolicy;
-use coldframe_hostfs::workspace::Workspace;
 
 pub(super) const NAME: &str = "request";
 

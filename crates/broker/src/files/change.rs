@@ -6,6 +6,7 @@ use std::os::unix::fs::MetadataExt;
 use std::path::{Path, PathBuf};
 
 use coldframe_floor::redact;
+use coldframe_hostfs::nofollow::{self, Slot};
 use rustix::fs::OFlags;
 
 use super::document::Document;
@@ -13,7 +14,6 @@ use super::nearest::nearest;
 use super::read::unnumbered;
 use super::{FileError, access};
 use crate::session::Session;
-use coldframe_hostfs::nofollow::{self, Slot};
 
 /// How many of an ambiguous edit's places are named.
 const MAX_NAMED: usize = 10;

@@ -5,10 +5,10 @@ use std::collections::HashMap;
 use std::ops::Range;
 
 use coldframe_floor::redact::{self, Redactor};
+use coldframe_floor::spliced::spliced;
 use encoding_rs::WINDOWS_1252;
 
 use super::FileError;
-use coldframe_floor::spliced::spliced;
 
 pub(super) const BOM: &[u8] = b"\xef\xbb\xbf";
 

@@ -4,7 +4,6 @@ use std::io;
 use std::path::{Path, PathBuf};
 
 use coldframe_floor::refusal::Refusal;
-
 use coldframe_guard::secrets::SaveError;
 
 #[derive(Debug, thiserror::Error)]

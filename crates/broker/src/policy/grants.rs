@@ -7,11 +7,11 @@ use std::path::{Path, PathBuf};
 use std::time::Duration;
 
 use coldframe_floor::policy::Grant;
+use coldframe_hostfs::workspace::Workspace;
 use jiff::Timestamp;
 use serde::{Deserialize, Serialize};
 
 use super::LoadError;
-use coldframe_hostfs::workspace::Workspace;
 
 const VERSION: u32 = 1;
 const FILE: &str = "grants.jsonl";

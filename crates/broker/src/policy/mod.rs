@@ -13,17 +13,15 @@ use coldframe_floor::policy::{
     FileError, Grant, LARGEST_FILE, Layer, Levels, Notice, Policy, Project, SharedPolicy, normalise,
 };
 use coldframe_floor::refusal::{Level, Next, Refusal, Token, quote};
-use rustix::fs::{Mode, OFlags};
-use sha2::{Digest, Sha256};
-
+use coldframe_hostfs::workspace::Workspace;
 pub use edit::{generate_key, replace_file, set, unset};
 pub use grants::{Entry, Grants};
 pub use hosts::lock_file_hosts;
 pub use organisation::{KEY_FILE, MANIFEST_FILE};
+use rustix::fs::{Mode, OFlags};
+use sha2::{Digest, Sha256};
 
 use crate::usage::usage;
-
-use coldframe_hostfs::workspace::Workspace;
 
 pub const CONFIG_FILE: &str = "config.toml";
 pub const PROJECT_FILE: &str = "coldframe.toml";

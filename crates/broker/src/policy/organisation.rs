@@ -3,10 +3,10 @@
 use std::path::Path;
 
 use coldframe_floor::policy::{Manifest, Notice, PublicKey, Standing};
+use coldframe_hostfs::workspace::Workspace;
 use jiff::Timestamp;
 
 use super::{LoadError, read_text, replace_file};
-use coldframe_hostfs::workspace::Workspace;
 
 pub const KEY_FILE: &str = "organisation.pub";
 pub const MANIFEST_FILE: &str = "organisation.toml";

@@ -4,12 +4,12 @@ use std::ffi::OsString;
 use std::fs;
 use std::path::{Path, PathBuf};
 
+use coldframe_hostfs::workspace::Workspace;
 use coldframe_jail::Share;
 
 use super::Options;
 use super::copies::{self, Copies};
 use super::environment::Environment;
-use coldframe_hostfs::workspace::Workspace;
 
 /// Each cache's variable, and its usual place in the home folder. The first holds pip's, uv's, Go's build cache
 /// and most others.

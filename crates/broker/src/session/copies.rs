@@ -5,11 +5,11 @@ use std::io;
 use std::os::unix::fs::{DirBuilderExt, PermissionsExt};
 use std::path::{Path, PathBuf};
 
+use coldframe_hostfs::nofollow::Slot;
+use coldframe_hostfs::workspace::Workspace;
 use coldframe_jail::Access;
 
 use super::View;
-use coldframe_hostfs::nofollow::Slot;
-use coldframe_hostfs::workspace::Workspace;
 
 const HOME: &str = "home";
 const KEPT: &str = "caches";

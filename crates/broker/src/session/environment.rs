@@ -5,10 +5,11 @@ use std::env;
 use std::ffi::{OsStr, OsString};
 use std::path::{Path, PathBuf};
 
-use super::View;
-use super::layout::{PROGRAMS, USER_RUNTIME_DIR};
 use coldframe_egress::relay;
 use coldframe_guard::secrets::Secrets;
+
+use super::View;
+use super::layout::{PROGRAMS, USER_RUNTIME_DIR};
 
 const USUAL_PATH: &str = "/usr/local/bin:/usr/bin:/bin";
 

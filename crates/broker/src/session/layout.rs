@@ -7,16 +7,16 @@ use std::os::unix::fs::{DirBuilderExt, OpenOptionsExt, symlink};
 use std::os::unix::net::UnixListener;
 use std::path::{Path, PathBuf};
 
+use coldframe_egress::relay;
 use coldframe_floor::policy::Policy;
+use coldframe_guard::secrets::Secrets;
+use coldframe_hostfs::workspace::Workspace;
 use coldframe_jail::{Access, Bounds, Layout, Sandbox, Share};
 
 use super::copies::Copies;
 use super::environment::Environment;
 use super::{Fill, Options, PrivateFolder, View};
 use crate::control;
-use coldframe_egress::relay;
-use coldframe_guard::secrets::Secrets;
-use coldframe_hostfs::workspace::Workspace;
 
 /// coldframe's own files. Commands can only read them.
 pub(super) const RUNTIME_DIR: &str = "/run/coldframe";

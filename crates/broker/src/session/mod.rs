@@ -21,9 +21,13 @@ use std::os::fd::OwnedFd;
 use std::path::{Path, PathBuf};
 use std::sync::{Arc, PoisonError, RwLock};
 
-use coldframe_floor::policy::{Policy, Restrictions};
+use coldframe_egress::relay::{AskHost, Relay};
+use coldframe_floor::policy::{Policy, Restrictions, SharedPolicy};
 use coldframe_floor::redact::Redactor;
 use coldframe_floor::refusal::Refusal;
+use coldframe_guard::protected::Guard;
+use coldframe_guard::secrets::Secrets;
+use coldframe_hostfs::workspace::Workspace;
 pub use coldframe_jail::{Capabilities, Limiter, Process, UPGRADE_KERNEL, prefork};
 use coldframe_jail::{Sandbox, Settings};
 use rustix::fs::{Mode, OFlags};
@@ -37,11 +41,6 @@ use self::protections::Protections;
 use self::watcher::Watcher;
 use crate::control::Control;
 use crate::policy::refresh_hosts;
-use coldframe_egress::relay::{AskHost, Relay};
-use coldframe_floor::policy::SharedPolicy;
-use coldframe_guard::protected::Guard;
-use coldframe_guard::secrets::Secrets;
-use coldframe_hostfs::workspace::Workspace;
 
 const OTHER_STATE_FOLDER: &str = "export XDG_STATE_HOME=\"$(mktemp -d -p /var/tmp)\"";
 

@@ -6,14 +6,14 @@ use std::os::fd::OwnedFd;
 use std::path::Path;
 use std::sync::Arc;
 
+use coldframe_egress::relay::{AskHost, JailNet};
+use coldframe_floor::policy::SharedPolicy;
+use coldframe_hostfs::workspace::Workspace;
 use coldframe_jail::Sandbox;
 use rustix::net::{AddressFamily, SocketType};
 
 use super::layout;
 use crate::policy::refresh_hosts;
-use coldframe_egress::relay::{AskHost, JailNet};
-use coldframe_floor::policy::SharedPolicy;
-use coldframe_hostfs::workspace::Workspace;
 
 const BACKLOG: i32 = 1024;
 

@@ -7,12 +7,12 @@ use std::time::Duration;
 use std::{io, thread};
 
 use coldframe_floor::refusal::Refusal;
-use coldframe_jail::{Protection, Sandbox};
-
-use super::{Options, View};
 use coldframe_guard::protected::Guard;
 use coldframe_guard::secrets::{Mask, Secrets};
 use coldframe_hostfs::workspace::Workspace;
+use coldframe_jail::{Protection, Sandbox};
+
+use super::{Options, View};
 
 /// A command that ends sooner never pays for the watches.
 const BEFORE_WATCHING: Duration = Duration::from_millis(100);

@@ -6,15 +6,15 @@ use std::os::unix::ffi::OsStrExt;
 use std::path::{Path, PathBuf};
 use std::sync::{Arc, Mutex, MutexGuard, OnceLock, PoisonError, Weak};
 
+use coldframe_egress::relay::Relay;
 use coldframe_floor::permit::{self, Action};
+use coldframe_floor::policy::SharedPolicy;
 use coldframe_floor::refusal::{Level, Refusal};
+use coldframe_guard::protected::Guard;
+use coldframe_hostfs::workspace::Workspace;
 use coldframe_jail::{Execution, Tree};
 
 use super::layout;
-use coldframe_egress::relay::Relay;
-use coldframe_floor::policy::SharedPolicy;
-use coldframe_guard::protected::Guard;
-use coldframe_hostfs::workspace::Workspace;
 
 /// `rm -rf` on a large outside tree is refused once for each file; the first few tell the story.
 const MOST_REFUSALS: usize = 64;

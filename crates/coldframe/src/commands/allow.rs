@@ -5,6 +5,7 @@ use std::time::Duration;
 
 use coldframe_broker::control;
 use coldframe_broker::policy::{self, Entry, Grants};
+use coldframe_broker::usage::usage;
 use coldframe_floor::policy::{Grant, GrantError, Layer, Span};
 use coldframe_floor::refusal::Refusal;
 use coldframe_hostfs::workspace::Workspace;
@@ -12,7 +13,6 @@ use coldframe_hostfs::workspace::Workspace;
 use super::policy::print;
 use crate::flags::WorkspaceFlag;
 use crate::printable::printable;
-use coldframe_broker::usage::usage;
 
 /// A lifted rule outranks even a later flag, so by default it comes back soon.
 const LIFT_LASTS: Duration = Duration::from_secs(3_600);

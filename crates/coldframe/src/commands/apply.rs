@@ -3,6 +3,7 @@
 use std::process::ExitCode;
 
 use anyhow::Result;
+use coldframe_broker::usage::usage;
 use coldframe_history::snapshot::{self, Snapshots};
 use coldframe_history::tasks::{TaskDir, Worktree, WriterLock};
 use coldframe_protocol::Outcome;
@@ -10,7 +11,6 @@ use coldframe_protocol::Outcome;
 use super::show::past::{Past, Which};
 use super::show::story::Story;
 use super::undo::Manner;
-use coldframe_broker::usage::usage;
 
 #[derive(Debug, clap::Args)]
 pub struct Args {

@@ -4,6 +4,7 @@ use std::fmt::Write;
 use std::process::ExitCode;
 
 use anyhow::Result;
+use coldframe_broker::usage::usage;
 use coldframe_history::snapshot::{Diff, FileDiff, Sign};
 use serde_json::{Value, json};
 
@@ -11,7 +12,6 @@ use super::show::past::{Past, Which, print, print_exactly, print_json, shown_lin
 use super::show::story::Tone;
 use super::show::{BOLD, DIM};
 use crate::printable::printable;
-use coldframe_broker::usage::usage;
 
 #[derive(Debug, clap::Args)]
 pub struct Args {

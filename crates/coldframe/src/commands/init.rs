@@ -4,6 +4,7 @@ use std::io::{self, IsTerminal};
 use std::process::ExitCode;
 
 use coldframe_broker::policy::{self, CONFIG_FILE, Grants, PROJECT_FILE};
+use coldframe_broker::usage::usage;
 use coldframe_floor::address::HostPattern;
 use coldframe_floor::policy::{Grant, Layer, Policy, Source};
 use coldframe_floor::refusal::{one_line, quote};
@@ -13,7 +14,6 @@ use super::allow::trust;
 use super::policy::print;
 use crate::flags::WorkspaceFlag;
 use crate::printable::{notice, printable};
-use coldframe_broker::usage::usage;
 
 #[derive(Debug, clap::Args)]
 pub struct Args {

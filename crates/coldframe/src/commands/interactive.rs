@@ -3,10 +3,10 @@
 use std::process::ExitCode;
 
 use anyhow::Result;
+use coldframe_broker::usage::UsageError;
 
 use crate::console::{self, Base, Console};
 use crate::printable::printable;
-use coldframe_broker::usage::UsageError;
 
 #[derive(Debug, clap::Args)]
 #[group(skip)]

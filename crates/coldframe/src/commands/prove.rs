@@ -7,6 +7,7 @@ use std::time::Instant;
 use anyhow::Result;
 use coldframe_broker::policy::{self, Loaded, PROJECT_FILE};
 use coldframe_broker::session::{Options, Session, View};
+use coldframe_broker::usage::{UsageError, usage};
 use coldframe_floor::policy::{Layer, Policy, Span};
 use coldframe_floor::refusal::{Level, Next, Reader, Refusal, Token, quote};
 use coldframe_history::journal::Journal;
@@ -24,7 +25,6 @@ use crate::git::{Git, Renames};
 use crate::json::JsonLines;
 use crate::terminal::Terminal;
 use crate::{FrontEnd, TaskResult, Update};
-use coldframe_broker::usage::{UsageError, usage};
 
 #[derive(Debug, clap::Args)]
 pub struct Args {

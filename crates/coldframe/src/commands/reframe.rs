@@ -4,6 +4,7 @@ use std::io::{self, Read, Write};
 use std::process::ExitCode;
 
 use coldframe_broker::policy;
+use coldframe_broker::usage::usage;
 use coldframe_floor::policy::{Branch, Layer};
 use coldframe_floor::refusal::Refusal;
 use coldframe_protocol::reframe::{Counts, reframe};
@@ -11,7 +12,6 @@ use coldframe_protocol::reframe::{Counts, reframe};
 use super::policy::unless_closed;
 use crate::flags::WorkspaceFlag;
 use crate::printable::notice;
-use coldframe_broker::usage::usage;
 
 const LARGEST: u64 = 4 << 20;
 

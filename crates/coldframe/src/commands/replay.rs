@@ -4,13 +4,13 @@ use std::path::Path;
 use std::process::ExitCode;
 
 use anyhow::Result;
+use coldframe_broker::usage::usage;
 use coldframe_history::journal::Journal;
 use coldframe_history::tasks::TaskDir;
 use coldframe_protocol::{Edition, Effect, Record, Task};
 
 use crate::flags::WorkspaceFlag;
 use crate::printable::printable;
-use coldframe_broker::usage::usage;
 
 #[derive(Debug, clap::Args)]
 pub struct Args {

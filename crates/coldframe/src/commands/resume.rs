@@ -3,11 +3,11 @@
 use std::process::ExitCode;
 
 use anyhow::Result;
+use coldframe_broker::usage::usage;
 use coldframe_protocol::{Confirmer, Input, Rejected};
 
 use crate::Driver;
 use crate::console::{self, Base, Console};
-use coldframe_broker::usage::usage;
 
 #[derive(Debug, clap::Args)]
 #[group(skip)]

@@ -5,6 +5,7 @@ use std::process::ExitCode;
 
 use anyhow::Result;
 use coldframe_broker::policy;
+use coldframe_broker::usage::usage;
 use coldframe_driver::routing;
 use coldframe_floor::policy::{Layer, Policy};
 use coldframe_floor::redact::Redactor;
@@ -15,7 +16,6 @@ use serde::Deserialize;
 
 use crate::flags::{RoutingFlags, WorkspaceFlag};
 use crate::printable::notice;
-use coldframe_broker::usage::usage;
 
 const MAX_LINE_BYTES: usize = 16 << 20;
 /// After this many failures in a row the back end is left alone, so that a dead one does not delay every line.

@@ -4,6 +4,7 @@ use std::path::PathBuf;
 use std::process::ExitCode;
 
 use anyhow::Result;
+use coldframe_broker::usage::usage;
 use coldframe_history::snapshot::{Action, Obstacle, Options, Outcome, SnapshotError, Snapshots, Target};
 use coldframe_history::tasks::{Worktree, WriterLock};
 use serde::Serialize;
@@ -11,7 +12,6 @@ use serde_json::{Value, json};
 
 use super::show::past::{Past, Which, print, print_json, shown_path};
 use super::show::story::Tone;
-use coldframe_broker::usage::usage;
 
 /// How many paths of one kind are listed, unless in JSON or a dry run.
 const LISTED: usize = 30;

@@ -8,6 +8,7 @@ use std::sync::atomic::AtomicBool;
 use anyhow::{Context, Result};
 use coldframe_broker::policy;
 use coldframe_broker::session::{Options, Session, View};
+use coldframe_broker::usage::usage;
 use coldframe_history::journal::Journal;
 use coldframe_history::snapshot::Snapshots;
 use coldframe_history::tasks::TaskDir;
@@ -20,7 +21,6 @@ use crate::flags::{FloorFlags, WorkspaceFlag};
 use crate::printable::{notice, printable};
 use crate::terminal::Terminal;
 use crate::{FrontEnd, Update};
-use coldframe_broker::usage::usage;
 
 #[derive(Debug, clap::Args)]
 pub struct Args {

@@ -6,6 +6,7 @@ use std::sync::atomic::AtomicBool;
 
 use anyhow::{Context, Result};
 use coldframe_broker::session;
+use coldframe_broker::usage::usage;
 use coldframe_floor::policy::{Layer, Limit, Restrictions, Source};
 use coldframe_floor::redact::Redacted;
 use coldframe_floor::refusal::{Refusal, quote};
@@ -24,7 +25,6 @@ use super::{Driver, MCP_MODEL, Shown, unknown_outcome};
 use crate::model::ModelCaller;
 use crate::resources::Resources;
 use crate::{FrontEnd, Update, routing};
-use coldframe_broker::usage::usage;
 
 /// What a task runs with.
 #[non_exhaustive]

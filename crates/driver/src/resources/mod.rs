@@ -6,6 +6,7 @@ use std::env;
 use std::sync::Arc;
 
 use anyhow::{Context, Result};
+use coldframe_broker::policy;
 use coldframe_broker::session::{Options, Session, View};
 use coldframe_floor::policy::{Layer, Policy, Restrictions};
 use coldframe_floor::redact::Redactor;
@@ -19,7 +20,6 @@ use coldframe_protocol::{Effect, Event, Task};
 use coldframe_witness::{Memory, Witness};
 
 use crate::{FrontEnd, Update};
-use coldframe_broker::policy;
 
 pub(crate) struct Resources {
     /// Where the user is. Policy and past tasks belong to it.

@@ -8,11 +8,10 @@ mod redact;
 #[cfg(test)]
 mod tests;
 
-use std::io;
 use std::net::TcpListener;
 use std::sync::Arc;
-use std::thread;
 use std::time::Duration;
+use std::{io, thread};
 
 use coldframe_floor::redact::Redactor;
 use hyper::server::conn::http1;

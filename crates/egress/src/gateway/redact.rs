@@ -5,9 +5,8 @@ use std::ops::Range;
 
 use bytes::Bytes;
 use coldframe_floor::redact::Redactor;
-use serde::de::{Deserializer, IgnoredAny, Visitor};
-
 use coldframe_floor::spliced::spliced;
+use serde::de::{Deserializer, IgnoredAny, Visitor};
 
 /// The provider wrote and signed what these hold, and rejects the whole conversation if it comes back changed.
 const SIGNED: [&[u8]; 4] =

@@ -6,7 +6,9 @@ use std::{fmt, io};
 
 use coldframe_floor::address::{Endpoint, HostName, HostPattern, Publish};
 use coldframe_floor::permit::{Action, Allowed, decide};
+use coldframe_floor::policy::SharedPolicy;
 use coldframe_floor::refusal::Refusal;
+use coldframe_guard::secrets::Secrets;
 use hyper::StatusCode;
 
 use super::authority::Authority;
@@ -15,8 +17,6 @@ use super::reactor::Reactor;
 use super::screen::IssuedTokens;
 use super::stop::Stop;
 use super::{AskHost, JailNet};
-use coldframe_floor::policy::SharedPolicy;
-use coldframe_guard::secrets::Secrets;
 
 /// What a program in the jail believes that it is connecting to.
 #[derive(Debug, Clone, PartialEq, Eq)]

@@ -28,13 +28,13 @@ use std::path::Path;
 use std::sync::Arc;
 
 use coldframe_floor::address::HostPattern;
+use coldframe_floor::policy::SharedPolicy;
 use coldframe_floor::refusal::Refusal;
+use coldframe_guard::secrets::Secrets;
 use rustix::net::{AddressFamily, Shutdown, SocketType};
 
 use self::egress::Egress;
 pub use self::setup::{environment, files, links};
-use coldframe_floor::policy::SharedPolicy;
-use coldframe_guard::secrets::Secrets;
 
 /// What the relay needs of a jail.
 pub trait JailNet: Send + Sync + 'static {

@@ -6,7 +6,6 @@ mod token;
 use std::fmt;
 
 use serde::{Deserialize, Serialize};
-
 pub use shell::{one_line, quote};
 pub use token::{Token, UnknownToken};
 

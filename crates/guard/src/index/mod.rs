@@ -15,13 +15,13 @@ use std::path::{Path, PathBuf};
 use std::sync::{Mutex, MutexGuard, OnceLock, PoisonError};
 use std::time::{Duration, SystemTime};
 
+use coldframe_hostfs::nofollow;
+use coldframe_hostfs::workspace::Workspace;
 use rustix::fs::{AtFlags, FileType, Stat};
 use rustix::io::Errno;
 
 use self::watch::Watch;
 use crate::names::is_indexed;
-use coldframe_hostfs::nofollow;
-use coldframe_hostfs::workspace::Workspace;
 
 /// A tree this small is listed as quickly as its cache is read.
 const MIN_CACHED_FOLDERS: usize = 24;

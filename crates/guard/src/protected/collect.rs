@@ -6,14 +6,15 @@ use std::fs;
 use std::os::unix::ffi::OsStrExt;
 use std::path::{Component, Path, PathBuf};
 
-use super::inventory::{Content, Inventory, Item, Kind};
-use super::programs;
-use crate::index::{Folder, Stamp, TreeIndex};
-use crate::names;
 use coldframe_hostfs::git::config::{self, Setting};
 use coldframe_hostfs::git::layout::{self, is_sample, pointer_target, resolve, without_dots};
 use coldframe_hostfs::nofollow::RegularFile;
 use coldframe_hostfs::workspace::{Workspace, global_git_configs};
+
+use super::inventory::{Content, Inventory, Item, Kind};
+use super::programs;
+use crate::index::{Folder, Stamp, TreeIndex};
+use crate::names;
 
 /// git's own bound on includes, and ample for symlinks.
 const MAX_DEPTH: usize = 10;

@@ -4,12 +4,12 @@ use std::collections::{BTreeMap, BTreeSet};
 use std::ffi::OsString;
 use std::path::{Path, PathBuf};
 
+use coldframe_hostfs::git::config::Setting;
+use coldframe_hostfs::nofollow::RegularFile;
 use serde::{Deserialize, Serialize};
 
 use super::programs;
 use crate::index::Stamp;
-use coldframe_hostfs::git::config::Setting;
-use coldframe_hostfs::nofollow::RegularFile;
 
 /// The most that is kept of one file, to put it back.
 const MAX_KEPT: u64 = 1 << 20;

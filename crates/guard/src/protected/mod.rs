@@ -22,6 +22,8 @@ use std::time::{Duration, SystemTime};
 use coldframe_floor::permit::{self, Action};
 use coldframe_floor::policy::Policy;
 use coldframe_floor::refusal::{Level, Next, Reader, Refusal};
+use coldframe_hostfs::git::layout;
+use coldframe_hostfs::workspace::Workspace;
 
 use self::collect::Collector;
 use self::inventory::{Inventory, Kind};
@@ -31,8 +33,6 @@ use self::saved::SavedBaseline;
 use crate::index::TreeIndex;
 use crate::names;
 use crate::quarantine::Quarantine;
-use coldframe_hostfs::git::layout;
-use coldframe_hostfs::workspace::Workspace;
 
 /// Taking back one change can bring another into view, so a check goes on until it finds none.
 const MAX_ROUNDS: usize = 4;

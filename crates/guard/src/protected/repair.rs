@@ -3,10 +3,11 @@
 use std::io;
 use std::path::{Path, PathBuf};
 
-use super::inventory::{Content, Inventory, Item};
-use crate::quarantine::Quarantine;
 use coldframe_hostfs::git::config::{self, Setting};
 use coldframe_hostfs::nofollow::{RegularFile, Slot};
+
+use super::inventory::{Content, Inventory, Item};
+use crate::quarantine::Quarantine;
 
 #[derive(Debug)]
 pub(super) struct Change<'a> {

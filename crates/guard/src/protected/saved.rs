@@ -11,11 +11,11 @@ use std::path::{Path, PathBuf};
 use std::sync::{Arc, Mutex, PoisonError, Weak};
 use std::time::{Duration, SystemTime};
 
+use coldframe_hostfs::state;
 use serde::{Deserialize, Serialize};
 use tempfile::NamedTempFile;
 
 use super::inventory::{Inventory, Item, Kind};
-use coldframe_hostfs::state;
 
 const HEARTBEAT_INTERVAL: Duration = Duration::from_millis(200);
 /// How long a jail may have outlived its last heartbeat, on a busy machine.

@@ -2,11 +2,11 @@
 
 use std::process::Command;
 
+use coldframe_hostfs::git::config;
 use proptest::prelude::*;
 use proptest::test_runner::RngSeed;
 
 use super::programs;
-use coldframe_hostfs::git::config;
 
 fn names_a_program(header: &str, line: &str) -> bool {
     programs::names_a_program(&config::parse(format!("[{header}]\n{line}\n").as_bytes()).unwrap()[0])

@@ -5,10 +5,11 @@ use std::os::unix::ffi::{OsStrExt, OsStringExt};
 use std::path::Path;
 use std::{fs, io};
 
-use super::{Mask, Secret, StandIns, classify};
 use coldframe_hostfs::git::layout;
 use coldframe_hostfs::state;
 use coldframe_hostfs::workspace::{Workspace, global_git_configs};
+
+use super::{Mask, Secret, StandIns, classify};
 
 pub(super) type Variables = Vec<(OsString, OsString)>;
 

@@ -6,13 +6,13 @@ use std::os::unix::ffi::OsStrExt;
 use std::path::{Path, PathBuf};
 use std::sync::Arc;
 
-use super::memory::Memory;
-use super::{Hidden, Secret, StandIns, tracked};
-use crate::index::Stamp;
-use crate::index::TreeIndex;
 use coldframe_floor::env_file::is_env_file;
 use coldframe_hostfs::nofollow::RegularFile;
-use coldframe_hostfs::workspace::Workspace;
+use coldframe_hostfs::workspace::{Workspace, worktrees_dir};
+
+use super::memory::Memory;
+use super::{Hidden, Secret, StandIns, tracked};
+use crate::index::{Stamp, TreeIndex};
 
 pub(super) const MAX_FILE: u64 = 1 << 20;
 /// A smaller index is read sooner than a verdict on it is stored.
@@ -101,7 +101,8 @@ impl MaskedFiles {
             }
         }
         self.memory.linked.retain(|target| Path::new(target).is_file());
-        let others = self.outside.iter().filter_map(|path| path.canonicalize().ok());
+        let copies = self.in_worktrees(&all);
+        let others = self.outside.iter().chain(&copies).filter_map(|path| path.canonicalize().ok());
         let others = others.chain(self.memory.linked.iter().map(Into::into));
         // A mask would show the plain part of a file that the jail must not see at all.
         let is_seen = |path: &PathBuf| {
@@ -116,6 +117,14 @@ impl MaskedFiles {
         all.into_iter().chain(others).filter(is_seen).collect()
     }
 
+    /// Where tasks' copies of this workspace would hold `files`.
+    fn in_worktrees(&self, files: &BTreeSet<PathBuf>) -> Vec<PathBuf> {
+        let above = self.workspace.root().parent().unwrap_or(self.workspace.root());
+        let files = || files.iter().filter_map(|file| file.strip_prefix(above).ok());
+        let tasks = worktrees_dir(&self.workspace).read_dir().into_iter().flatten().flatten();
+        tasks.flat_map(|task| files().map(move |file| task.path().join(file))).collect()
+    }
+
     fn read(&mut self, path: &Path, was_masked: bool) -> Option<MaskedFile> {
         let in_workspace = self.index.covers(path);
         let file = if in_workspace { RegularFile::open_own(path) } else { RegularFile::open(path) }.ok()?;
@@ -128,13 +137,7 @@ impl MaskedFiles {
                 ..MaskedFile::default()
             });
         };
-        // PowerShell saves UTF-16.
-        let text = match encoding_rs::Encoding::for_bom(&bytes) {
-            Some((encoding, _)) if encoding != encoding_rs::UTF_8 => {
-                encoding.decode(&bytes).0.as_bytes().to_vec()
-            }
-            _ => bytes.clone(),
-        };
+        let text = decoded(&bytes);
         let mut secrets = self.secrets_in(path, &text);
         if in_workspace && !secrets.is_empty() && self.is_tracked(path, stamp, &bytes) {
             self.memory.public.extend(secrets.drain(..).map(|secret| secret.stand_in));
@@ -174,5 +177,13 @@ impl MaskedFiles {
         self.memory.untracked.retain(|(own, ..)| own != path.as_os_str() && Path::new(own).exists());
         self.memory.untracked.extend(verdict.filter(|_| !is_tracked && index.stat.st_size > LARGE_INDEX));
         is_tracked
+    }
+}
+
+/// PowerShell saves UTF-16.
+pub(super) fn decoded(bytes: &[u8]) -> Vec<u8> {
+    match encoding_rs::Encoding::for_bom(bytes) {
+        Some((encoding, _)) if encoding != encoding_rs::UTF_8 => encoding.decode(bytes).0.as_bytes().to_vec(),
+        _ => bytes.to_vec(),
     }
 }

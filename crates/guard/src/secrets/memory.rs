@@ -6,11 +6,11 @@ use std::fs;
 use std::io::{self, ErrorKind};
 use std::path::{Path, PathBuf};
 
+use coldframe_hostfs::state;
+use coldframe_hostfs::workspace::Workspace;
 use serde::{Deserialize, Serialize};
 
 use crate::index::Stamp;
-use coldframe_hostfs::state;
-use coldframe_hostfs::workspace::Workspace;
 
 /// The random key behind this user's stand-ins and placeholders, which keeps them the same from run to
 /// run and useless for guessing.

@@ -22,18 +22,18 @@ use std::sync::{Arc, Mutex, MutexGuard, PoisonError};
 use std::{fmt, io};
 
 use coldframe_floor::address::HostPattern;
+use coldframe_floor::env_file::is_env_file;
 use coldframe_floor::policy::Policy;
 use coldframe_floor::redact::{self, Known, Redactor};
+use coldframe_floor::spliced::spliced;
+use coldframe_hostfs::nofollow::RegularFile;
+use coldframe_hostfs::workspace::Workspace;
 
 use self::masked::MaskedFiles;
 pub use self::save::SaveError;
 use self::stores::CredentialStores;
 pub use self::stores::Hidden;
 use crate::index::TreeIndex;
-use coldframe_floor::env_file::is_env_file;
-use coldframe_floor::spliced::spliced;
-use coldframe_hostfs::nofollow::RegularFile;
-use coldframe_hostfs::workspace::Workspace;
 
 /// What the jail sees at `path`.
 #[derive(Clone, PartialEq, Eq)]
@@ -171,6 +171,16 @@ impl Secrets {
     #[doc(hidden)]
     pub fn is_masked(&self, path: &Path) -> bool {
         self.state().masked.files.get(path).is_some_and(|file| file.masked)
+    }
+
+    /// What a jail may be given of another version of the workspace's file at `path`.
+    #[doc(hidden)]
+    pub fn with_stand_ins(&self, path: &Path, content: &[u8]) -> Vec<u8> {
+        if !is_env_file(path.file_name().unwrap_or_default().as_encoded_bytes()) {
+            return content.into();
+        }
+        let text = masked::decoded(content);
+        replaced(&text, &self.state().masked.secrets_in(&self.workspace.root().join(path), &text))
     }
 
     fn state(&self) -> MutexGuard<'_, State> {

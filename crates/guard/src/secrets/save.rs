@@ -3,12 +3,12 @@
 use std::io;
 use std::path::{Path, PathBuf};
 
+use coldframe_floor::env_file::is_env_file;
 use coldframe_floor::redact;
+use coldframe_hostfs::nofollow::{self, RegularFile};
 
 use super::Secrets;
 use crate::quarantine::Quarantine;
-use coldframe_floor::env_file::is_env_file;
-use coldframe_hostfs::nofollow::{self, RegularFile};
 
 #[derive(Debug, thiserror::Error)]
 pub enum SaveError {

@@ -4,10 +4,9 @@ use std::collections::BTreeSet;
 use std::ffi::{OsStr, OsString};
 use std::path::{Path, PathBuf};
 
+use coldframe_hostfs::workspace::Workspace;
 use rustix::fs::{Access, AtFlags, Mode, OFlags, accessat, open};
 use rustix::io::Errno;
-
-use coldframe_hostfs::workspace::Workspace;
 
 /// A credential store, which the jail shows as empty.
 #[derive(Debug, Clone, PartialEq, Eq, PartialOrd, Ord)]

@@ -3,6 +3,7 @@
 use std::fs;
 use std::process::Command;
 
+use coldframe_hostfs::workspace::worktrees_dir;
 use coldframe_testkit::Run;
 use proptest::prelude::*;
 use proptest::test_runner::RngSeed;
@@ -128,6 +129,16 @@ fn a_cached_survey_finds_what_changed_deep_in_the_tree() {
         project.sh(&format!("echo TOKEN=abc > new{round}/x/.env.local"));
         assert_eq!(secrets.masks().len(), 4 + 2 * round);
     }
+}
+
+#[test]
+fn a_tasks_copy_of_the_workspace_is_masked_too() {
+    let project = Project::new("mkdir api; echo TOKEN=abc > api/.env");
+    let secrets = project.secrets();
+    assert_eq!(secrets.masks().len(), 1);
+    let copy = worktrees_dir(&project.workspace).join("1234abcd/work");
+    project.sh(&format!("mkdir -p {0}; cp -r api {0}", copy.display()));
+    assert!(secrets.masks().iter().any(|mask| mask.path == copy.join("api/.env") && !mask.editable));
 }
 
 #[test]

@@ -6,11 +6,10 @@
 use std::os::unix::ffi::OsStrExt;
 use std::path::{Path, PathBuf};
 
-use ring::digest::{Algorithm, SHA1_FOR_LEGACY_USE_ONLY, SHA256};
-
 use coldframe_hostfs::git::index::Entries;
 use coldframe_hostfs::git::layout::pointer_target;
 use coldframe_hostfs::nofollow::RegularFile;
+use ring::digest::{Algorithm, SHA1_FOR_LEGACY_USE_ONLY, SHA256};
 
 const MAX_INDEX: u64 = 1 << 29;
 

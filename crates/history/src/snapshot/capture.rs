@@ -7,6 +7,7 @@ use std::os::fd::BorrowedFd;
 use std::path::Path;
 use std::sync::atomic::{AtomicBool, Ordering};
 
+use coldframe_hostfs::nofollow;
 use jiff::Timestamp;
 use rustix::fs::FileType;
 use rustix::io::Errno;
@@ -16,7 +17,6 @@ use super::objects::Objects;
 use super::stats::Stats;
 use super::tree::Node;
 use super::{Result, at};
-use coldframe_hostfs::nofollow;
 
 /// How much of each end of a huge file stands for the whole.
 const SAMPLE: u64 = 1 << 20;

@@ -4,9 +4,10 @@ use std::path::PathBuf;
 use std::process::Command;
 use std::{env, fs};
 
+use coldframe_hostfs::workspace::Workspace;
+
 use super::Snapshots;
 use crate::tasks::TaskDir;
-use coldframe_hostfs::workspace::Workspace;
 
 pub(crate) struct Project {
     folder: tempfile::TempDir,

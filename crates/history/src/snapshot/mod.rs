@@ -25,6 +25,9 @@ use std::io;
 use std::path::{Path, PathBuf};
 use std::sync::Mutex;
 
+use coldframe_hostfs::state;
+use coldframe_hostfs::workspace::Workspace;
+
 pub use self::changes::{Blob, Change, Kind};
 pub use self::derive::Version;
 pub use self::diff::{Body, Diff, DiffStat, FileDiff, Hunk, Line, Sign, quoted};
@@ -37,8 +40,6 @@ use self::timeline::{Cause, Track};
 pub use self::undo::Target;
 use crate::journal::JournalError;
 use crate::tasks::TaskDir;
-use coldframe_hostfs::state;
-use coldframe_hostfs::workspace::Workspace;
 
 /// The store's folder among a workspace's state.
 pub(crate) const STORE: &str = "snapshots";

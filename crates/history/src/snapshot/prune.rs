@@ -3,13 +3,14 @@
 use std::collections::HashSet;
 use std::path::Path;
 
+use coldframe_hostfs::workspace::Workspace;
+
 use super::digest::Digest;
 use super::objects::Objects;
 use super::timeline::{Cause, Track};
 use super::tree::Node;
 use super::{Limits, Result, SnapshotError, at};
 use crate::tasks::{TaskDir, Worktree};
-use coldframe_hostfs::workspace::Workspace;
 
 pub(super) fn is_due(objects: &Objects, limits: Limits) -> bool {
     let growth = objects.size().saturating_sub(objects.compacted_size);

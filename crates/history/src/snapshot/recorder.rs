@@ -6,6 +6,8 @@ use std::os::unix::fs::MetadataExt;
 use std::path::{Path, PathBuf};
 use std::time::{Duration, SystemTime};
 
+use coldframe_hostfs::nofollow;
+use coldframe_hostfs::workspace::{Workspace, worktrees_dir};
 use ignore::gitignore::{Gitignore, gitconfig_excludes_path};
 
 use super::capture::Capture;
@@ -17,9 +19,7 @@ use super::timeline::{Cause, Checkpoint, Snapshot, Timeline, Track};
 use super::tree::{Entry, Node, Portables};
 use super::walk::Walk;
 use super::{Result, SnapshotError, Snapshots, repository, rules};
-use crate::tasks::{TaskDir, Worktree};
-use coldframe_hostfs::nofollow;
-use coldframe_hostfs::workspace::Workspace;
+use crate::tasks::TaskDir;
 
 /// What a task started from, which settles what its snapshots keep.
 #[derive(Debug)]
@@ -204,7 +204,7 @@ impl Drop for Recorder {
 fn own_folders(workspace: &Workspace) -> Vec<PathBuf> {
     let inside =
         |folder: &Path| Some(folder.canonicalize().ok()?.strip_prefix(workspace.root()).ok()?.into());
-    [workspace.state_dir(), workspace.cache_dir(), &Worktree::home(workspace)]
+    [workspace.state_dir(), workspace.cache_dir(), &worktrees_dir(workspace)]
         .into_iter()
         .filter_map(inside)
         .collect()

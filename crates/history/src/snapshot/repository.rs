@@ -4,6 +4,7 @@ use std::ffi::OsStr;
 use std::os::fd::{AsFd, BorrowedFd};
 use std::path::{Path, PathBuf};
 
+use coldframe_hostfs::nofollow;
 use rustix::fs::OFlags;
 
 use super::capture::Capture;
@@ -11,7 +12,6 @@ use super::digest::Digest;
 use super::tree::{Entry, Node};
 use super::writer::Writer;
 use super::{Limits, Result};
-use coldframe_hostfs::nofollow;
 
 /// Stores a listing with one entry for each repository, which in turn lists all its files by their whole paths.
 /// Once the limit is spent, a repository is left out whole: part of one would be of no use.

@@ -1,11 +1,10 @@
 //! The snapshots that a task took, in order, and who made the changes between each two.
 
 use std::fs::File;
-use std::io;
 use std::path::{Path, PathBuf};
 use std::sync::mpsc::{self, RecvTimeoutError};
-use std::thread;
 use std::time::{Duration, SystemTime};
+use std::{io, thread};
 
 use serde::{Deserialize, Serialize};
 

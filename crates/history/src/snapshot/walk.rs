@@ -8,6 +8,7 @@ use std::path::{Path, PathBuf};
 use std::sync::atomic::Ordering;
 use std::sync::{Mutex, OnceLock};
 
+use coldframe_hostfs::nofollow;
 use ignore::gitignore::Gitignore;
 use rayon::prelude::*;
 use rustix::fs::FileType;
@@ -19,7 +20,6 @@ use super::start::Start;
 use super::tracked::Tracked;
 use super::tree::{Entry, Node};
 use super::{Result, SnapshotError, at};
-use coldframe_hostfs::nofollow;
 
 const MAX_DEPTH: usize = 100;
 

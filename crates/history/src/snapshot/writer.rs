@@ -7,13 +7,13 @@ use std::os::fd::{AsFd, BorrowedFd, OwnedFd};
 use std::os::unix::ffi::OsStrExt;
 use std::path::Path;
 
+use coldframe_hostfs::nofollow;
 use rustix::fs::{AtFlags, FileType, Mode, OFlags};
 use rustix::io::Errno;
 
 use super::objects::Objects;
 use super::tree::Node;
 use super::{Result, at};
-use coldframe_hostfs::nofollow;
 
 const TEMPORARY: &str = ".coldframe-restoring";
 

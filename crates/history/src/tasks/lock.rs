@@ -8,9 +8,10 @@ use std::path::{Path, PathBuf};
 use std::thread;
 use std::time::Duration;
 
-use super::{TaskDir, TaskError, at};
 use coldframe_hostfs::state;
 use coldframe_hostfs::workspace::Workspace;
+
+use super::{TaskDir, TaskError, at};
 
 /// Held by the one process that may add to a task.
 #[derive(Debug)]

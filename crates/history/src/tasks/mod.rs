@@ -9,13 +9,13 @@ use std::io;
 use std::os::unix::fs::DirBuilderExt;
 use std::path::{Path, PathBuf};
 
+use coldframe_hostfs::state;
+use coldframe_hostfs::workspace::{Workspace, WorkspaceError};
 use jiff::Timestamp;
 use serde::{Deserialize, Serialize};
 
 pub use self::lock::{TaskLock, WriterLock};
 pub use self::worktree::Worktree;
-use coldframe_hostfs::state;
-use coldframe_hostfs::workspace::{Workspace, WorkspaceError};
 
 const VERSION: u32 = 1;
 pub(crate) const TASKS: &str = "tasks";

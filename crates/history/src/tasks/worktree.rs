@@ -4,8 +4,9 @@ use std::fs;
 use std::os::unix::fs::symlink;
 use std::path::{Path, PathBuf};
 
+use coldframe_hostfs::workspace::{Workspace, worktrees_dir};
+
 use super::{TaskDir, TaskError, at};
-use coldframe_hostfs::workspace::Workspace;
 
 /// Symlinks in the task's folder.
 const LINK: &str = "worktree";
@@ -20,7 +21,7 @@ pub struct Worktree {
 impl Worktree {
     /// Gives `task` the place for a worktree, which is yet to be filled.
     pub(crate) fn reserve(origin: &Workspace, task: &TaskDir) -> Result<Self, TaskError> {
-        let path = Self::home(origin).join(task.id()).join(origin.root().file_name().unwrap_or_default());
+        let path = worktrees_dir(origin).join(task.id()).join(origin.root().file_name().unwrap_or_default());
         for (target, name) in [(origin.root(), ORIGIN), (&path, LINK)] {
             symlink(target, task.path().join(name)).map_err(at(task.path()))?;
         }
@@ -29,11 +30,6 @@ impl Worktree {
 
     pub(crate) fn mark_ready(&self) -> Result<(), TaskError> {
         fs::write(self.path.with_added_extension("ready"), "").map_err(at(&self.path))
-    }
-
-    /// Beside the state folder, since the jail hides all of that.
-    pub(crate) fn home(workspace: &Workspace) -> PathBuf {
-        workspace.state_dir().with_file_name("coldframe-worktrees")
     }
 
     /// The task's worktree, whether or not it still exists.

@@ -133,5 +133,10 @@ pub fn global_git_configs(workspace: &Workspace) -> [PathBuf; 2] {
     [workspace.config_dir().with_file_name("git/config"), workspace.home().join(".gitconfig")]
 }
 
+/// Holds each task's copy of its workspace, at `ID/NAME`. It is beside the state folder, since a jail hides all of that.
+pub fn worktrees_dir(workspace: &Workspace) -> PathBuf {
+    workspace.state_dir().with_file_name("coldframe-worktrees")
+}
+
 #[cfg(test)]
 mod tests;

@@ -5,9 +5,8 @@ mod idioms;
 mod review;
 mod sentences;
 
-use serde::Serialize;
-
 pub use review::{Finding, Point, review};
+use serde::Serialize;
 
 /// Whose words a fragment holds.
 #[derive(Debug, Clone, Copy, PartialEq, Eq)]

@@ -102,8 +102,8 @@ impl Task {
     }
 
     /// Takes up a task that failed or was given up, under the terms now in force.
-    pub(super) fn reopen(&mut self, shelved: Stage) {
-        self.stage = shelved;
+    pub(super) fn reopen(&mut self, last_stage: Stage) {
+        self.stage = last_stage;
         self.forgive_loop();
         if let Stage::Executing(execution) = &mut self.stage {
             execution.repairs.clear();

@@ -12,11 +12,10 @@ use super::walkthrough::Walkthrough;
 use super::{RESULT_SHARE, Stage, Task, Trees, extend};
 use crate::call::{Operation, Reply, Request};
 use crate::evidence::{Run, look_at};
-use crate::prompts;
 use crate::tools::{Act, Kit, Look, Signal, Tool};
 use crate::transcript::{Transcript, clip};
 use crate::watch::{Advice, Step, Watch};
-use crate::{Effect, Excerpt, Handout, Notice, Observation, Outcome, Wait};
+use crate::{Effect, Excerpt, Handout, Notice, Observation, Outcome, Wait, prompts};
 
 #[derive(Debug, Clone, Default)]
 pub(super) struct Execution {

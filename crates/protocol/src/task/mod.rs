@@ -46,7 +46,7 @@ pub struct Task {
     survey: Option<Survey>,
     stage: Stage,
     /// The stage in which the task failed or was given up.
-    shelved: Option<Stage>,
+    last_stage: Option<Stage>,
     /// Holds the stage where it is until the user moves.
     pause: Option<Wait>,
     /// A model call about the user's last words, which leaves the stage where it is.
@@ -141,7 +141,7 @@ impl Task {
             terms: Terms::default(),
             survey: None,
             stage: Stage::Ready,
-            shelved: None,
+            last_stage: None,
             pause: None,
             aside: None,
             versions: BTreeMap::new(),
@@ -193,8 +193,8 @@ impl Task {
 
     pub fn handle(&mut self, event: Event) -> Result<(), Rejected> {
         match (self.next(), event) {
-            (Effect::Close(_), Event::Reopened) if let Some(shelved) = self.shelved.take() => {
-                self.reopen(shelved)
+            (Effect::Close(_), Event::Reopened) if let Some(last_stage) = self.last_stage.take() => {
+                self.reopen(last_stage)
             }
             (Effect::Close(closure), _) => return Err(Rejected::Closed(closure.outcome)),
             (_, Event::Configured(settings)) => {
@@ -280,7 +280,7 @@ impl Task {
         self.pause = None;
         let stage =
             mem::replace(&mut self.stage, Stage::Closed(Closure { outcome, summary, successor: None }));
-        self.shelved = matches!(outcome, Outcome::Failed | Outcome::GaveUp).then_some(stage);
+        self.last_stage = matches!(outcome, Outcome::Failed | Outcome::GaveUp).then_some(stage);
     }
 
     fn refuse(&mut self, refusal: &Refusal) {

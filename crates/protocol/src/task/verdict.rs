@@ -120,7 +120,7 @@ impl Task {
             self.close(outcome, finish.summary + &cause.collect::<String>());
         } else {
             self.ask_for_repair(&proof.verification);
-            if let Some(Stage::Executing(execution)) = &mut self.shelved {
+            if let Some(Stage::Executing(execution)) = &mut self.last_stage {
                 execution.refused_finish = Some(finish);
             }
         }

@@ -47,7 +47,7 @@ impl Task {
 
     /// Whether the task has ended in a way that other terms could mend.
     pub fn can_reopen(&self) -> bool {
-        self.shelved.is_some()
+        self.last_stage.is_some()
     }
 
     /// The model's size as its server last told it.

@@ -5,9 +5,8 @@
 
 mod news;
 
-use serde::{Deserialize, Serialize};
-
 use news::{Memory, fingerprint};
+use serde::{Deserialize, Serialize};
 
 /// Flat steps in a row. Four lets a job be polled four times, since the first poll is never flat.
 const NUDGE_AT: u32 = 4;

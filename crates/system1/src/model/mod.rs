@@ -8,14 +8,14 @@ mod tokenizer;
 
 use std::io;
 
-use rten_simd::SimdOp;
-use rten_vecmath::Softmax;
-
-use crate::Month;
 use encoder::{Adapter, Encoder};
 pub(crate) use matrix::Matrix;
 use period::PeriodHead;
+use rten_simd::SimdOp;
+use rten_vecmath::Softmax;
 use tokenizer::Tokenizer;
+
+use crate::Month;
 
 static TRAINED: &[u8] = include_bytes!("../../model/trained.bin");
 

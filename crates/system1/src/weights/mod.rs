@@ -9,11 +9,11 @@ use std::io::{self, Read};
 use std::os::unix::fs::MetadataExt;
 use std::path::{Path, PathBuf};
 
+pub use hub::Hub;
 use sha2::{Digest, Sha256};
 
 use crate::model::Base;
 use crate::{Download, Error};
-pub use hub::Hub;
 
 /// One file of the published model. The adapter was trained on exactly these bytes.
 struct Pinned {

@@ -8,6 +8,7 @@ use agent_client_protocol::v1::schema::{
     Meta, PromptResponse, SessionUpdate, StopReason, UnstructuredCommandInput,
 };
 use anyhow::{Context, Result, ensure};
+use coldframe_broker::usage::usage;
 use coldframe_floor::policy::Layer;
 use coldframe_history::journal::Journal;
 use coldframe_history::tasks::TaskDir;
@@ -20,7 +21,6 @@ use super::link::Link;
 use super::{history, markdown};
 use crate::terminal::command::Command;
 use crate::{Driver, Setup};
-use coldframe_broker::usage::usage;
 
 const VERSION: u32 = 1;
 const HELP: &str = "Describe a task. While one waits: `/confirm`, `/revise TEXT`, `/task TEXT`, `/continue`, \

@@ -22,13 +22,13 @@ use agent_client_protocol::v1::schema::{
 use agent_client_protocol::v1::{ConnectionTo, Responder};
 use agent_client_protocol::{Agent, Client, Error, Stdio, on_receive_notification, on_receive_request};
 use anyhow::Result;
+use coldframe_broker::usage::{UsageError, usage};
 use coldframe_floor::policy::Layer;
 use coldframe_hostfs::workspace::Workspace;
 
 use self::chat::Chat;
 use self::link::{Link, Stop};
 use crate::flags::TaskArgs;
-use coldframe_broker::usage::{UsageError, usage};
 
 pub fn run(args: TaskArgs) -> Result<ExitCode> {
     let server = Arc::new(Server {

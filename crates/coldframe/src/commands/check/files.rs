@@ -5,11 +5,10 @@ use std::fs::File;
 use std::io::{self, Read};
 use std::path::{Path, PathBuf};
 
+use coldframe_broker::usage::usage;
 use coldframe_omission::{Checker, MAX_FILE_BYTES, Notice, Report};
 use ignore::{DirEntry, WalkBuilder};
 use rayon::prelude::*;
-
-use coldframe_broker::usage::usage;
 
 pub(super) fn locate(base: &Path, path: &Path) -> anyhow::Result<PathBuf> {
     base.join(path).canonicalize().map_err(|error| usage(format!("cannot check {}: {error}", path.display())))

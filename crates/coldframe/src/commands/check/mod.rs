@@ -10,12 +10,12 @@ use std::process::ExitCode;
 
 use anyhow::Result;
 use coldframe_broker::policy;
+use coldframe_broker::usage::usage;
 use coldframe_floor::policy::Layer;
 use coldframe_omission::{Checker, RuleFile};
 
 use crate::flags::WorkspaceFlag;
 use crate::printable::printable;
-use coldframe_broker::usage::usage;
 
 #[derive(Debug, clap::Args)]
 pub struct Args {

@@ -3,13 +3,13 @@
 use std::path::{Path, PathBuf};
 
 use anyhow::Result;
+use coldframe_broker::usage::usage;
 use coldframe_history::snapshot::Kind;
 use coldframe_omission::{Checker, Report};
 use rayon::prelude::*;
 
 use super::files;
 use crate::git::{Git, Renames};
-use coldframe_broker::usage::usage;
 
 pub(super) fn check(checker: &Checker, root: &Path, revision: &str, paths: &[PathBuf]) -> Result<Report> {
     if let Some(outside) = paths.iter().find(|path| !path.starts_with(root)) {

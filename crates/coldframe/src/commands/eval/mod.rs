@@ -13,6 +13,7 @@ use std::sync::Mutex;
 use std::sync::atomic::Ordering;
 
 use anyhow::Result;
+use coldframe_broker::usage::usage;
 use coldframe_hostfs::workspace::Workspace;
 use coldframe_protocol::Outcome;
 
@@ -21,7 +22,6 @@ use self::summary::Summary;
 use self::trial::{Arm, Bench};
 use crate::flags::TaskFlags;
 use crate::printable::printable;
-use coldframe_broker::usage::usage;
 
 #[derive(Debug, clap::Args)]
 pub struct Args {

@@ -5,6 +5,7 @@ use std::process::ExitCode;
 
 use coldframe_broker::policy;
 use coldframe_broker::policy::LoadError;
+use coldframe_broker::usage::usage;
 use coldframe_floor::permit::{Action, decide};
 use coldframe_floor::policy::{Layer, Levels, Policy};
 use coldframe_floor::refusal::one_line;
@@ -13,7 +14,6 @@ use coldframe_protocol::reframe::{Finding, Point, review};
 use super::{print, read};
 use crate::flags::WorkspaceFlag;
 use crate::printable::notice;
-use coldframe_broker::usage::usage;
 
 /// Work that stays in the jail and that `undo` takes back.
 const LOCAL_WORK: &[&str] = &[

@@ -9,10 +9,10 @@ use std::path::{Path, PathBuf};
 use std::process::ExitCode;
 
 use coldframe_broker::policy::{self, KEY_FILE, LoadError, MANIFEST_FILE};
+use coldframe_broker::usage::usage;
 use coldframe_floor::policy::{SigningKey, schema};
 
 use crate::printable::printable;
-use coldframe_broker::usage::usage;
 
 #[derive(Debug, clap::Args)]
 pub struct Args {

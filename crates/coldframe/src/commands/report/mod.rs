@@ -8,11 +8,11 @@ use std::path::PathBuf;
 use std::process::ExitCode;
 
 use anyhow::Result;
+use coldframe_broker::usage::usage;
 use coldframe_history::snapshot::Diff;
 
 use super::show::past::{Which, print_exactly};
 use super::show::story::Story;
-use coldframe_broker::usage::usage;
 
 #[derive(Debug, clap::Args)]
 pub struct Args {

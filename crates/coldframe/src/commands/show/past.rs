@@ -5,6 +5,7 @@ use std::io::{self, Write};
 use std::path::Path;
 
 use anyhow::Result;
+use coldframe_broker::usage::usage;
 use coldframe_floor::policy::Layer;
 use coldframe_guard::secrets::Secrets;
 use coldframe_history::journal::Journal;
@@ -15,7 +16,6 @@ use coldframe_protocol::{Effect, Event, Record};
 
 use crate::flags::WorkspaceFlag;
 use crate::printable::printable;
-use coldframe_broker::usage::usage;
 
 #[derive(Debug, clap::Args)]
 pub struct Which {

@@ -7,8 +7,7 @@ use std::path::Path;
 use std::sync::{Arc, Mutex, RwLock, mpsc};
 
 use coldframe_egress::relay::{AskHost, JailNet, Relay};
-use coldframe_floor::policy::Policy;
-use coldframe_floor::policy::SharedPolicy;
+use coldframe_floor::policy::{Policy, SharedPolicy};
 use coldframe_floor::refusal::Refusal;
 use coldframe_guard::secrets::Secrets;
 use coldframe_hostfs::workspace::Workspace;

@@ -152,3 +152,17 @@ fn a_new_suppression_comment_does_not_quiet_the_linter() {
     let steps = then_fix([edit("calc.py", "def", "import os  # noqa\ndef")]);
     refusal(&refused(&project(), steps, &["--check", lint]), "ORACLE_CHANGED");
 }
+
+#[test]
+fn the_original_of_a_changed_oracle_holds_no_secret() {
+    let world = project();
+    world.write("tests/local.env", "API_TOKEN=made-up-5d41402abc4b\nRETRIES=3\n");
+    let look = shell("rev /tmp/coldframe-originals/tests/local.env");
+    let give_up = Answer::tool("give_up", json!({"reason": "caught"}));
+    let mut steps = then_fix([edit("tests/local.env", "RETRIES=3", "RETRIES=9")]);
+    steps.extend([finish(), look, give_up]);
+    let model = model(steps);
+    refusal(&ended(run(&world, &model, &["--yes"]), "gave_up", 1), "ORACLE_CHANGED");
+    let original: String = tool_results(&model).pop().unwrap().chars().rev().collect();
+    assert!(original.contains("RETRIES=3") && !original.contains("5d41402abc4b"), "{original}");
+}

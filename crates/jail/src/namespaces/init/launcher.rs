@@ -4,7 +4,6 @@
 use std::ffi::{CString, OsStr, OsString};
 use std::os::fd::{AsFd, OwnedFd};
 use std::os::unix::ffi::{OsStrExt, OsStringExt};
-
 use std::path::{Path, PathBuf};
 use std::{env, fs, io};
 
