@@ -100,13 +100,12 @@ impl Egress {
     }
 
     fn permit(&self, name: &HostName, port: Option<u16>) -> Result<Route, Refusal> {
-        let permit = decide(&self.policy.read().unwrap(), Action::Connect { host: name.as_str(), port })?;
-        match permit.allowed() {
-            Allowed::Public { opaque } => Ok(Route { endpoint: None, opaque: *opaque }),
+        match decide(&self.policy.read().unwrap(), Action::Connect { host: name.as_str(), port })? {
+            Allowed::Public { opaque } => Ok(Route { endpoint: None, opaque }),
             Allowed::Service { service, opaque } => {
-                Ok(Route { endpoint: Some(service.endpoint.clone()), opaque: *opaque })
+                Ok(Route { endpoint: Some(service.endpoint.clone()), opaque })
             }
-            Allowed::Write(_) | Allowed::Execute => unreachable!("the permit is for a connection"),
+            Allowed::Write(_) | Allowed::Execute => unreachable!("the action is a connection"),
         }
     }
 

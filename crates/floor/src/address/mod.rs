@@ -22,37 +22,10 @@ impl AddressError {
     }
 }
 
-/// Stores a type as the text that its flag takes.
-macro_rules! stored_as_text {
-    ($($kind:ident: $description:literal,)*) => {$(
-        impl serde::Serialize for $kind {
-            fn serialize<S: serde::Serializer>(&self, serializer: S) -> Result<S::Ok, S::Error> {
-                serializer.collect_str(self)
-            }
-        }
-
-        impl<'de> serde::Deserialize<'de> for $kind {
-            fn deserialize<D: serde::Deserializer<'de>>(deserializer: D) -> Result<Self, D::Error> {
-                String::deserialize(deserializer)?.parse().map_err(serde::de::Error::custom)
-            }
-        }
-
-        impl schemars::JsonSchema for $kind {
-            fn schema_name() -> std::borrow::Cow<'static, str> {
-                stringify!($kind).into()
-            }
-
-            fn json_schema(_: &mut schemars::SchemaGenerator) -> schemars::Schema {
-                schemars::json_schema!({ "type": "string", "description": $description })
-            }
-        }
-    )*};
-}
-
-stored_as_text! {
-    HostPattern: "A host name, or *.suffix for every name below it",
-    Service: "NAME:PORT or NAME:PORT=ADDR:PORT",
-    Publish: "PORT or HOST_PORT:JAIL_PORT",
+crate::as_text::stored_as_text! {
+    HostPattern: { "type": "string", "description": "A host name, or *.suffix for every name below it" },
+    Service: { "type": "string", "description": "NAME:PORT or NAME:PORT=ADDR:PORT" },
+    Publish: { "type": "string", "description": "PORT or HOST_PORT:JAIL_PORT" },
 }
 
 #[cfg(test)]

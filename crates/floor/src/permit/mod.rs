@@ -1,4 +1,4 @@
-//! The floor's decision on one action. Only [`decide`] makes a [`Permit`].
+//! The floor's decision on one action.
 
 mod command;
 
@@ -21,10 +21,7 @@ pub enum Action<'a> {
     Connect { host: &'a str, port: Option<u16> },
 }
 
-/// Proof that the floor allowed an action, with the terms.
-#[derive(Debug, Clone, PartialEq, Eq)]
-pub struct Permit(Allowed);
-
+/// The terms on which an action is allowed.
 #[derive(Debug, Clone, PartialEq, Eq)]
 pub enum Allowed {
     /// A path in the workspace with no `.` or `..` in it.
@@ -41,19 +38,12 @@ pub enum Allowed {
     },
 }
 
-impl Permit {
-    pub fn allowed(&self) -> &Allowed {
-        &self.0
-    }
-}
-
-pub fn decide(policy: &Policy, action: Action<'_>) -> Result<Permit, Refusal> {
+pub fn decide(policy: &Policy, action: Action<'_>) -> Result<Allowed, Refusal> {
     match action {
         Action::Write { path } => write(policy, path),
         Action::Execute { argv, branch } => execute(policy, argv, branch),
         Action::Connect { host, port } => connect(policy, host, port),
     }
-    .map(Permit)
 }
 
 /// The rule of the highest level among `rules`, since lifting a lower one would change nothing.

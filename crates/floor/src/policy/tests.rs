@@ -226,7 +226,7 @@ proptest! {
         }
         for host in &HOSTS[..3] {
             let permit = decide(&policy, Action::Connect { host, port: Some(443) }).ok();
-            let public_only = permit.is_none_or(|permit| matches!(permit.allowed(), Allowed::Public { .. }));
+            let public_only = permit.is_none_or(|permit| matches!(permit, Allowed::Public { .. }));
             prop_assert!(public_only);
         }
     }

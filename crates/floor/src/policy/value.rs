@@ -5,9 +5,8 @@ use std::num::NonZeroU64;
 use std::str::FromStr;
 use std::time::Duration;
 
-use serde::de::{self, Deserializer, Visitor};
-
 use crate::address::HostPattern;
+use crate::as_text::stored_as_text;
 
 /// Why a value could not be read.
 #[derive(Debug, Clone, PartialEq, Eq, thiserror::Error)]
@@ -23,64 +22,15 @@ impl ValueError {
     }
 }
 
-/// Reads a string, or a whole number, through `FromStr`.
-struct Text<T>(std::marker::PhantomData<T>);
-
-impl<T: FromStr<Err: fmt::Display>> Visitor<'_> for Text<T> {
-    type Value = T;
-
-    fn expecting(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
-        f.write_str("a quoted string or a whole number")
-    }
-
-    fn visit_str<E: de::Error>(self, text: &str) -> Result<T, E> {
-        text.parse().map_err(E::custom)
-    }
-
-    fn visit_i64<E: de::Error>(self, number: i64) -> Result<T, E> {
-        self.visit_str(&number.to_string())
-    }
-
-    fn visit_u64<E: de::Error>(self, number: u64) -> Result<T, E> {
-        self.visit_str(&number.to_string())
-    }
-}
-
-macro_rules! stored_as_text {
-    ($($kind:ident: $json:tt,)*) => {$(
-        impl serde::Serialize for $kind {
-            fn serialize<S: serde::Serializer>(&self, serializer: S) -> Result<S::Ok, S::Error> {
-                serializer.collect_str(self)
-            }
-        }
-
-        impl<'de> serde::Deserialize<'de> for $kind {
-            fn deserialize<D: Deserializer<'de>>(deserializer: D) -> Result<Self, D::Error> {
-                deserializer.deserialize_any(Text(std::marker::PhantomData))
-            }
-        }
-
-        impl schemars::JsonSchema for $kind {
-            fn schema_name() -> std::borrow::Cow<'static, str> {
-                stringify!($kind).into()
-            }
-
-            fn json_schema(_: &mut schemars::SchemaGenerator) -> schemars::Schema {
-                schemars::json_schema!({ "type": $json })
-            }
-        }
-    )*};
-}
-
 stored_as_text! {
-    Count: ["integer", "string"],
-    Size: ["integer", "string"],
-    Span: ["integer", "string"],
-    Cutoff: "string",
-    PathRule: "string",
-    CommandRule: "string",
-    Branch: "string",
-    Variable: "string",
+    Count: { "type": ["integer", "string"] },
+    Size: { "type": ["integer", "string"] },
+    Span: { "type": ["integer", "string"] },
+    Cutoff: { "type": "string" },
+    PathRule: { "type": "string" },
+    CommandRule: { "type": "string" },
+    Branch: { "type": "string" },
+    Variable: { "type": "string" },
 }
 
 fn scaled(digits: &str, unit: u64) -> Option<NonZeroU64> {
