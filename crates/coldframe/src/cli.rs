@@ -6,7 +6,7 @@ use clap::{Args, CommandFactory, Parser, Subcommand};
 use coldframe_broker::usage::UsageError;
 
 use crate::flags::TaskArgs;
-use crate::printable::printable;
+use crate::printable::notice;
 use crate::{commands, exit};
 
 #[derive(Debug, Parser)]
@@ -97,7 +97,7 @@ pub fn main() -> ExitCode {
     match hurried.map_or_else(parse_and_run, Ok) {
         Ok(Ok(status)) => status,
         Ok(Err(error)) => {
-            eprintln!("coldframe: {}", printable(&format!("{error:#}")));
+            notice(format!("{error:#}"));
             if error.is::<UsageError>() { exit::USAGE } else { exit::FAULT }.into()
         }
         Err(unparsed) => {
@@ -158,7 +158,7 @@ fn dispatch(command: Command) -> anyhow::Result<ExitCode> {
         Command::Completions { shell } => {
             let mut script = Vec::new();
             clap_complete::generate(shell, &mut Cli::command(), "coldframe", &mut script);
-            commands::show::past::print_exactly(&String::from_utf8_lossy(&script))?;
+            crate::output::print_exactly(&String::from_utf8_lossy(&script))?;
             Ok(ExitCode::SUCCESS)
         }
     }

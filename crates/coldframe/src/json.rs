@@ -4,7 +4,7 @@ use std::io::Write;
 
 use coldframe_protocol::Outcome;
 
-use crate::printable::printable;
+use crate::printable::notice;
 use crate::{FrontEnd, Update};
 
 pub struct JsonLines;
@@ -17,7 +17,7 @@ impl FrontEnd for JsonLines {
         if let Update::Result(result) = update
             && result.outcome == Outcome::Error
         {
-            eprintln!("coldframe: {}", printable(&result.summary));
+            notice(&result.summary);
         }
     }
 }

@@ -4,6 +4,8 @@
 //! jail alone. The `examples` folder has one of each.
 
 #![cfg(target_os = "linux")]
+// These macros panic when the reader of a pipe has gone.
+#![deny(clippy::print_stdout, clippy::print_stderr)]
 
 #[doc(hidden)]
 pub mod cli;
@@ -13,7 +15,9 @@ mod exit;
 mod flags;
 mod git;
 mod json;
+mod output;
 mod printable;
+mod rpc_input;
 mod terminal;
 
 pub use coldframe_broker::session::{End, Options, Ran, Session, Shell, View};

@@ -149,6 +149,7 @@ impl ModelCaller {
         }
         if let Some(snapshots) = snapshots {
             snapshots.step((spent.steps + 1).try_into()?)?;
+            resources.show_losses(front);
         }
         replied
     }

@@ -1,9 +1,9 @@
 //! Makes a detached copy of the workspace for one task to work in.
 
+use std::collections::HashSet;
 use std::io;
-use std::os::unix::fs::symlink;
+use std::os::unix::fs::{FileExt, symlink};
 use std::path::Path;
-use std::process::Command;
 
 use coldframe_hostfs::workspace::Workspace;
 use coldframe_hostfs::{git, state};
@@ -49,18 +49,32 @@ fn register(path: &Path, origin: &Workspace) -> io::Result<()> {
     if shared.join("worktrees").is_symlink() {
         return Err(io::Error::other(format!("{} is a symlink", shared.join("worktrees").display())));
     }
-    if git::output(git_in(origin.root()).args(["rev-parse", "--verify", "HEAD"])).is_err() {
+    if git::output(git::offline(origin.root()).args(["rev-parse", "--verify", "HEAD"])).is_err() {
         return Ok(());
     }
-    git::output(git_in(origin.root()).args(["worktree", "add", "--detach", "--no-checkout"]).arg(path))?;
-    git::output(git_in(path).args(["read-tree", "HEAD"])).map(drop)
+    // Forced twice, it takes over what a killed run registered for this path.
+    let add = ["worktree", "add", "--detach", "--no-checkout", "--force", "--force"];
+    git::output(git::offline(origin.root()).args(add).arg(path))?;
+    git::output(git::offline(path).args(["read-tree", "HEAD"]))?;
+    leave_out_as_origin_does(path, origin)
 }
 
-/// Git on the repository at `folder`, whichever one the caller's variables name.
-fn git_in(folder: &Path) -> Command {
-    let mut git = git::command(folder);
-    git.env_remove("GIT_DIR").env_remove("GIT_WORK_TREE").env_remove("GIT_INDEX_FILE");
-    // A partial clone would otherwise run its remote's helper to fetch what it lacks.
-    git.env("GIT_NO_LAZY_FETCH", "1");
-    git
+/// What a sparse checkout lacks is not deleted in its copy either.
+fn leave_out_as_origin_does(path: &Path, origin: &Workspace) -> io::Result<()> {
+    let tagged = |folder, tag: &[u8]| {
+        let listed = git::output(git::offline(folder).args(["ls-files", "-t", "-z"]))?;
+        let names = listed.split_inclusive(|&byte| byte == 0).filter_map(|line| line.strip_prefix(tag));
+        io::Result::Ok(names.map(Vec::from).collect::<HashSet<_>>())
+    };
+    let left_out = tagged(origin.root(), b"S ")?;
+    if left_out.is_empty() {
+        return Ok(());
+    }
+    let names = tempfile::tempfile()?;
+    names.write_all_at(
+        &tagged(path, b"H ")?.intersection(&left_out).flatten().copied().collect::<Vec<_>>(),
+        0,
+    )?;
+    git::output(git::offline(path).args(["update-index", "--skip-worktree", "-z", "--stdin"]).stdin(names))
+        .map(drop)
 }

@@ -140,6 +140,11 @@ impl Edition {
         self.0 >= 1
     }
 
+    /// Whether a reply such as "no" stays unconfirmed, whatever the model calls it.
+    pub(crate) fn heeds_denials(self) -> bool {
+        self.0 >= 1
+    }
+
     /// Whether `propose` is among the executor's tools.
     pub(crate) fn proposes_in_execution(self) -> bool {
         self.0 >= 1

@@ -7,6 +7,7 @@ mod artifact;
 mod budget;
 pub mod call;
 mod code_block;
+mod confirmations;
 mod effect;
 mod event;
 pub mod evidence;
@@ -25,6 +26,7 @@ pub mod written;
 
 pub use artifact::{Amendment, Artifact, Confirmed, Draft, Proposal};
 pub use budget::{Budget, Spent};
+pub use confirmations::confirmations;
 pub use effect::{Closure, Effect, Notice, Outcome, Wait};
 pub use event::{
     Confirmer, Edition, Event, Excerpt, Handout, Input, Observation, Opening, Routing, Settings, Survey,

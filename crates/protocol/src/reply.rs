@@ -1,5 +1,7 @@
 //! Reads free text: the user's reply at a gate, and the model's verdicts on replies and Plans.
 
+use crate::Edition;
+
 /// What a reply at a gate means.
 #[derive(Debug, Clone, Copy, PartialEq, Eq)]
 pub(crate) enum Intent {
@@ -14,6 +16,7 @@ pub(crate) enum Intent {
 
 const ASSENTS: [&str; 7] = ["y", "yes", "ok", "okay", "confirm", "lgtm", "sure"];
 const CONDITIONS: [&str; 7] = ["but", "except", "however", "though", "unless", "also", "instead"];
+const DENIALS: [&str; 10] = ["n", "no", "nope", "not", "don't", "dont", "never", "stop", "wait", "hold"];
 /// Longer than this, a reply says more than "go ahead".
 const LONGEST_ASSENT: usize = 60;
 
@@ -39,9 +42,9 @@ pub(crate) fn is_conditional_assent(reply: &str) -> bool {
 
 /// The intent of `reply`, given the model's `label` for it.
 ///
-/// The model cannot make a confirmation out of a reply that is long, quoted or conditional, nor end a task
+/// The model cannot make a confirmation out of a reply that is long, quoted, conditional or negative, nor end a task
 /// over pasted lines.
-pub(crate) fn intent(reply: &str, label: &str) -> Intent {
+pub(crate) fn intent(reply: &str, label: &str, edition: Edition) -> Intent {
     let labelled = match words(label).next().as_deref() {
         Some("confirm") => Intent::Confirm,
         Some("task_change") => Intent::TaskChange,
@@ -57,6 +60,7 @@ pub(crate) fn intent(reply: &str, label: &str) -> Intent {
     match labelled {
         Intent::Confirm | Intent::Unresolved if is_conditional_assent(reply) => Intent::ApproachChange,
         Intent::Confirm if !own_few_words || holds_any(reply, &CONDITIONS) => Intent::Unresolved,
+        Intent::Confirm if edition.heeds_denials() && holds_any(reply, &DENIALS) => Intent::Unresolved,
         Intent::Cancel if !own_few_words => Intent::Unresolved,
         Intent::NewTask if reply.contains('\n') => Intent::Unresolved,
         other => other,

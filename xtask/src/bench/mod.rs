@@ -22,6 +22,9 @@ pub struct Args {
     /// Measure this binary in place of a fresh release build
     #[arg(long)]
     binary: Option<PathBuf>,
+    /// Another build, beside which `snapshot` also measures a workspace full of ignored data
+    #[arg(long, value_name = "BINARY")]
+    baseline: Option<PathBuf>,
     /// A library crate whose dependencies are fetched, for `verdict` to measure too
     #[arg(long = "crate", value_name = "DIR")]
     krate: Option<PathBuf>,
@@ -42,6 +45,7 @@ enum Group {
 
 pub struct Bench {
     pub binary: PathBuf,
+    baseline: Option<PathBuf>,
     krate: Option<PathBuf>,
 }
 
@@ -87,7 +91,8 @@ pub fn medians<const N: usize>(
 
 pub fn run(args: Args) -> Result<()> {
     let binary = args.binary.map_or_else(crate::release::build, |path| Ok(path.canonicalize()?))?;
-    let bench = Bench { binary, krate: args.krate };
+    let bench =
+        Bench { binary, baseline: args.baseline.map(std::fs::canonicalize).transpose()?, krate: args.krate };
     let groups = if args.groups.is_empty() { clap::ValueEnum::value_variants() } else { &args.groups[..] };
     println!("| Measure | coldframe | Peer | Ratio |\n|---|---|---|---|");
     for group in groups {

@@ -1,6 +1,7 @@
 //! One step in a large repository, beside `git status`.
 
 use std::fs;
+use std::path::Path;
 use std::time::{Duration, Instant};
 
 use anyhow::{Context, Result};
@@ -19,7 +20,7 @@ pub fn run(bench: &Bench) -> Result<Vec<Row>> {
     let first_commit = repository(&world)?;
     let (mut starts, mut shells, mut writes, mut statuses) = (Vec::new(), Vec::new(), Vec::new(), Vec::new());
     for round in 0..ROUNDS {
-        let times = task(&world, round)?;
+        let times = task(&world, &world.binary(), round)?;
         starts.push(times[0]);
         // Steps alternate between the two tools.
         shells.extend(times[1..].iter().step_by(2));
@@ -29,7 +30,7 @@ pub fn run(bench: &Bench) -> Result<Vec<Row>> {
     let began = Instant::now();
     world.coldframe(["undo"]).succeeds();
     let (undo, status) = (began.elapsed(), median(statuses));
-    Ok(vec![
+    let mut rows = vec![
         Row::times(
             "100,000 files: a whole `shell` step that changes one",
             median(shells),
@@ -45,7 +46,41 @@ pub fn run(bench: &Bench) -> Result<Vec<Row>> {
             status,
         ),
         Row::times("100,000 files: `undo`", undo, "git status", status),
-    ])
+    ];
+    rows.extend(
+        bench
+            .baseline
+            .as_ref()
+            .map(|baseline| with_data(&world, baseline))
+            .transpose()?
+            .into_iter()
+            .flatten(),
+    );
+    Ok(rows)
+}
+
+/// The same tasks beside 1 GB of ignored data and a 500 MB `.git`, which they leave alone.
+fn with_data(world: &World, baseline: &Path) -> Result<[Row; 3]> {
+    let fill = "mkdir dist; head -c 1G /dev/urandom | split -b 1M - dist/data
+        head -c 500M /dev/urandom | git -c core.compression=0 hash-object -w --stdin; sync";
+    world.sh(fill).succeeds();
+    let (mut times, mut round) = ([const { [const { Vec::new() }; 2] }; 3], ROUNDS..);
+    for _ in 0..7 {
+        for (side, binary) in [&world.binary(), baseline].into_iter().enumerate() {
+            fs::remove_dir_all(world.home().join(".local/state"))?;
+            for (kind, round) in (0..2).zip(&mut round) {
+                let task = task(world, binary, round)?;
+                times[kind][side].push(task[0]);
+                times[2][side].extend(&task[1..]);
+            }
+        }
+    }
+    let mut measures =
+        ["up to a first task's first step", "up to a later task's first step", "a step"].into_iter();
+    Ok(times.map(|[ours, peer]| {
+        let measure = format!("With 1.5 GB of data: {}", measures.next().unwrap_or_default());
+        Row::times(&measure, median(ours), "baseline", median(peer))
+    }))
 }
 
 fn median(mut times: Vec<Duration>) -> Duration {
@@ -76,7 +111,7 @@ fn repository(world: &World) -> Result<Duration> {
 }
 
 /// Runs a task. Gives the time up to its first step, and then that from each step's start to the next one's.
-fn task(world: &World, round: usize) -> Result<Vec<Duration>> {
+fn task(world: &World, binary: &Path, round: usize) -> Result<Vec<Duration>> {
     let call = |name, arguments| json!({"calls": [{"name": name, "arguments": arguments}]}).to_string();
     let step = |step| {
         let path = format!("part{step}/module{}/file{}.c", step * 100, step * 2500);
@@ -88,7 +123,8 @@ fn task(world: &World, round: usize) -> Result<Vec<Duration>> {
     let lines: Vec<_> =
         (0..=STEPS).map(step).chain([call("give_up", json!({"reason": "Measured."}))]).collect();
     let model = format!("script:{}", world.write(world.sibling().join("script"), lines.join("\n")).display());
-    let mut run = world.coldframe(["run", "--no-review", "--json", "--model", &model, "Change some files"]);
+    let mut run = world.command(binary);
+    run.args(["run", "--no-review", "--json", "--model", &model, "Change some files"]);
     let began = Instant::now();
     let mut child = run.stdout(std::process::Stdio::piped()).spawn()?;
     let mut marks = vec![began];

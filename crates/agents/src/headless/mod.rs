@@ -5,12 +5,13 @@ mod messages;
 use std::ffi::OsString;
 use std::io::{self, Read, Write};
 use std::process::ExitStatus;
+use std::sync::Arc;
 use std::sync::atomic::{AtomicBool, Ordering};
 use std::thread;
 use std::time::Duration;
 
 use anyhow::Result;
-use coldframe_broker::session::{Options, Piped, Session, View};
+use coldframe_broker::session::{Options, Piped, Session, View, follow_changes};
 use coldframe_broker::usage::usage;
 use coldframe_floor::policy::Policy;
 use coldframe_floor::refusal::Refusal;
@@ -43,7 +44,7 @@ pub struct Context<'a> {
     pub policy: Policy,
     pub options: &'a Options,
     /// Present in execution. Without them the workspace is read-only.
-    pub snapshots: Option<&'a Snapshots>,
+    pub snapshots: Option<&'a Arc<Snapshots>>,
     pub cancel: &'a AtomicBool,
 }
 
@@ -93,6 +94,8 @@ impl Agent {
             Options { view, ..context.options.clone() },
         )?;
         let session = &jailed.session;
+        // The task's own jail has already said so, if changes cannot be followed.
+        snapshots.and_then(|snapshots| follow_changes(session, snapshots.keeper()));
         let mut feedback = snapshots
             .map(|snapshots| anyhow::Ok((Feedback::new(session, snapshots, snapshots.take()?)?, snapshots)))
             .transpose()?;

@@ -11,7 +11,7 @@ use std::sync::atomic::{AtomicBool, Ordering};
 use std::{env, fs};
 
 use anyhow::{Context, Result};
-use coldframe_broker::session::{Options, Session};
+use coldframe_broker::session::{Options, Session, follow_changes};
 use coldframe_broker::usage::usage;
 use coldframe_floor::policy::Policy;
 use coldframe_floor::refusal::{Refusal, quote};
@@ -98,7 +98,10 @@ impl Wrapped {
     }
 
     fn run(&self, task: &TaskDir, jailed: Jailed) -> Result<u8> {
-        let snapshots = Snapshots::open(&self.workspace)?;
+        let snapshots = Arc::new(Snapshots::open(&self.workspace)?);
+        if let Some(notice) = follow_changes(&jailed.session, snapshots.keeper()) {
+            (self.operator.say)(&format!("coldframe: {notice}"));
+        }
         let start = snapshots.begin(task)?;
         let claim = Claim {
             start: start.to_string(),
@@ -123,8 +126,8 @@ impl Wrapped {
 
         let mut supervisor = Supervisor::new(&jailed.session, &verifier, &mut journal, start)?;
         let status = self.run_client(&jailed, &mut supervisor)?;
-        let Supervisor { said, hooks_were_called, fault, .. } = supervisor;
-        let mut notices = jailed.session.take_remarks();
+        let Supervisor { said, hooks_were_called, fault, losses: mut notices, .. } = supervisor;
+        notices.extend(jailed.session.take_remarks());
         notices.extend(fault.map(|fault| format!("a hook failed: {fault:#}")));
         let redactor = jailed.session.redactor();
         journal.refused(jailed.session.close())?;
@@ -133,6 +136,7 @@ impl Wrapped {
         let verification = (is_changed && !STOP_SIGNAL_STATUSES.contains(&status))
             .then(|| self.verify(&verifier, &mut journal));
         let diff = snapshots.diff(start, snapshots.end()?, &redactor)?;
+        notices.extend(snapshots.take_losses());
         if is_changed && !hooks_were_called {
             notices.push(format!(
                 "{} called no hook, so its model was told of no refusal. The floor was in force",
@@ -183,6 +187,7 @@ impl Wrapped {
             (self.operator.say)(&format!("coldframe: verifying with `{check}`"));
         }
         let session = Session::start(&self.workspace, self.policy.clone(), self.options.clone())?;
+        follow_changes(&session, verifier.snapshots.keeper());
         let verification = verifier.verify(&session, &*(self.operator.listen_for_stop)()?, journal);
         journal.refused(session.close())?;
         verification

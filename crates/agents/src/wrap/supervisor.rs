@@ -1,6 +1,7 @@
 //! Answers a wrapped client's hooks: journals each step, and blocks a stop while the check fails.
 
 use std::path::PathBuf;
+use std::sync::Arc;
 use std::sync::atomic::AtomicBool;
 use std::time::Instant;
 
@@ -24,7 +25,7 @@ const BLOCKED_STOP: &str = "coldframe verified the workspace, and the work is no
 pub(super) struct Verifier<'a> {
     pub claim: Claim,
     pub options: &'a Options,
-    pub snapshots: &'a Snapshots,
+    pub snapshots: &'a Arc<Snapshots>,
     pub memory: Memory,
 }
 
@@ -63,6 +64,8 @@ pub(super) struct Supervisor<'a> {
     /// The model's last words.
     pub said: String,
     pub hooks_were_called: bool,
+    /// Notices of what undo cannot bring back.
+    pub losses: Vec<String>,
     /// The first thing that went wrong in a hook. Hooks fail open.
     pub fault: Option<anyhow::Error>,
 }
@@ -85,6 +88,7 @@ impl<'a> Supervisor<'a> {
             accepted_tree: start,
             said: String::new(),
             hooks_were_called: false,
+            losses: Vec::new(),
             fault: None,
         })
     }
@@ -133,7 +137,12 @@ impl<'a> Supervisor<'a> {
         let report = self.feedback.after(call, || Ok(snapshots.step(number)?))?;
         self.journal.step(call, report.refusals, self.feedback.tree.to_string())?;
         self.steps = number;
-        Ok(report.for_the_model)
+        let Some(loss) = snapshots.take_losses() else { return Ok(report.for_the_model) };
+        // The terminal is the client's, so the model is the quickest way to the user.
+        let warning =
+            self.session.redactor().text(&format!("coldframe: {loss}. Tell the user now.")).into_inner();
+        self.losses.push(loss);
+        Ok(Some(report.for_the_model.into_iter().chain([warning]).collect::<Vec<_>>().join("\n")))
     }
 
     fn stop(&mut self, said: String, cancel: &AtomicBool) -> Result<Option<String>> {

@@ -2,12 +2,12 @@
 
 use std::fs::{self, File};
 use std::io::{self, Write};
-use std::os::unix::fs::{DirBuilderExt, OpenOptionsExt};
+use std::os::unix::fs::OpenOptionsExt;
 use std::path::{Path, PathBuf};
 use std::time::Duration;
 
 use coldframe_floor::policy::Grant;
-use coldframe_hostfs::workspace::Workspace;
+use coldframe_hostfs::workspace::{Workspace, claim_state_dir};
 use jiff::Timestamp;
 use serde::{Deserialize, Serialize};
 
@@ -45,17 +45,22 @@ struct Line<T> {
 pub struct Grants {
     shared: PathBuf,
     own: PathBuf,
+    workspace: Workspace,
 }
 
 impl Grants {
     pub fn of(workspace: &Workspace) -> Self {
-        Self { shared: workspace.state_dir().join(FILE), own: workspace.own_state_dir().join(FILE) }
+        Self {
+            shared: workspace.state_dir().join(FILE),
+            own: workspace.own_state_dir().join(FILE),
+            workspace: workspace.clone(),
+        }
     }
 
     /// The grants that apply to every workspace.
     pub fn everywhere(workspace: &Workspace) -> Self {
         let shared = workspace.state_dir().join(FILE);
-        Self { own: shared.clone(), shared }
+        Self { own: shared.clone(), shared, workspace: workspace.clone() }
     }
 
     pub fn allow(&self, grant: Grant, lasting: Option<Duration>) -> io::Result<()> {
@@ -64,7 +69,7 @@ impl Grants {
     }
 
     pub fn append(&self, entry: Entry) -> io::Result<()> {
-        fs::DirBuilder::new().recursive(true).mode(0o700).create(self.own.parent().unwrap_or(&self.own))?;
+        claim_state_dir(&self.workspace)?;
         let line = serde_json::to_string(&Line { version: VERSION, time: Timestamp::now(), entry })?;
         // A crash can leave half a line, which this one must not join.
         let torn = fs::read(&self.own).is_ok_and(|bytes| bytes.last().is_some_and(|&last| last != b'\n'));

@@ -27,6 +27,7 @@ use coldframe_floor::redact::Redactor;
 use coldframe_floor::refusal::Refusal;
 use coldframe_guard::protected::Guard;
 use coldframe_guard::secrets::Secrets;
+use coldframe_hostfs::change::Change;
 use coldframe_hostfs::workspace::Workspace;
 pub use coldframe_jail::{Capabilities, Limiter, Process, UPGRADE_KERNEL, prefork};
 use coldframe_jail::{Sandbox, Settings};
@@ -94,6 +95,18 @@ pub fn start_on_copy(
     fill: Fill,
 ) -> Result<Session, Refusal> {
     Session::start_with(workspace, policy, Options { view: View::Scratch, ..options }, Some(fill))
+}
+
+/// Has `before_change` called, while the program waits, for each change that is made in `session` from now on.
+/// Returns a notice for the user if this jail cannot see them.
+pub fn follow_changes(
+    session: &Session,
+    before_change: impl Fn(Change) + Send + Sync + 'static,
+) -> Option<&'static str> {
+    session.watcher.before_change.get_or_init(|| Box::new(before_change));
+    (!session.enforcement().observed).then_some(
+        "writes cannot be watched here, so `undo` will not bring back ignored files, or commits, branches and stashes",
+    )
 }
 
 /// Dropping a session closes it, but only [`Session::close`] reports what that found.

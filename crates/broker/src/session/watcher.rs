@@ -11,6 +11,7 @@ use coldframe_floor::permit::{self, Action};
 use coldframe_floor::policy::SharedPolicy;
 use coldframe_floor::refusal::{Level, Refusal};
 use coldframe_guard::protected::Guard;
+use coldframe_hostfs::change::Change;
 use coldframe_hostfs::workspace::Workspace;
 use coldframe_jail::{Execution, Tree};
 
@@ -46,6 +47,7 @@ pub(super) struct Watcher {
     policy: SharedPolicy,
     guard: Option<Arc<Guard>>,
     relay: OnceLock<Weak<Relay>>,
+    pub(super) before_change: OnceLock<Box<dyn Fn(Change) + Send + Sync>>,
     refusals: Mutex<Vec<Refusal>>,
 }
 
@@ -56,6 +58,7 @@ impl Watcher {
             policy,
             guard,
             relay: OnceLock::new(),
+            before_change: OnceLock::new(),
             refusals: Mutex::default(),
         }
     }
@@ -135,6 +138,14 @@ impl coldframe_jail::Watcher for Watcher {
         if !own_part.unwrap_or(&path).iter().rev().take(2).any(is_harmless) {
             self.report(self.refusal_for(&path));
         }
+    }
+
+    fn follows_changes(&self) -> bool {
+        self.before_change.get().is_some()
+    }
+
+    fn changing(&self, change: Change) {
+        self.before_change.get().into_iter().for_each(|tell| tell(change.clone()));
     }
 
     fn connecting(&self, address: SocketAddr) {

@@ -12,7 +12,7 @@ use coldframe_hostfs::workspace::Workspace;
 
 use super::policy::print;
 use crate::flags::WorkspaceFlag;
-use crate::printable::printable;
+use crate::printable::say;
 
 /// A lifted rule outranks even a later flag, so by default it comes back soon.
 const LIFT_LASTS: Duration = Duration::from_secs(3_600);
@@ -95,7 +95,7 @@ pub(super) fn trust(workspace: &Workspace) -> anyhow::Result<Grant> {
 
 fn refuse(refusal: Refusal) -> ExitCode {
     let refusal = if control::inside() { refusal.for_agent() } else { refusal };
-    eprintln!("{}", printable(&refusal.to_string()));
+    say(&refusal.to_string());
     ExitCode::FAILURE
 }
 

@@ -11,6 +11,7 @@ use coldframe_protocol::Outcome;
 use super::show::past::{Past, Which};
 use super::show::story::Story;
 use super::undo::Manner;
+use crate::printable::say;
 
 #[derive(Debug, clap::Args)]
 pub struct Args {
@@ -34,7 +35,7 @@ pub fn run(args: Args) -> Result<ExitCode> {
     let id = task.id();
     let worktree = Worktree::of(&task)
         .ok_or_else(|| usage(format!("task {id} ran in place, so there is nothing to apply")))?;
-    let origin = workspace.another(worktree.origin())?;
+    let origin = worktree.origin(&task, &workspace).map_err(usage)?;
     let _task_lock = task.lock().map_err(usage)?;
     if args.discard && worktree.path().exists() {
         let _worktree_lock = WriterLock::acquire(&origin.another(worktree.path())?, id).map_err(usage)?;
@@ -53,7 +54,7 @@ pub fn run(args: Args) -> Result<ExitCode> {
     if !args.unverified
         && let Some(doubt) = doubt(&task, &worker)?
     {
-        eprintln!("Nothing was applied, because {doubt}.\nnext: coldframe apply {id} --unverified");
+        say(&format!("Nothing was applied, because {doubt}.\nnext: coldframe apply {id} --unverified"));
         return Ok(ExitCode::FAILURE);
     }
     let outcome = Snapshots::open(&origin)?.apply(&task, &worker, args.manner.options())?;

@@ -8,9 +8,10 @@ use coldframe_broker::usage::usage;
 use coldframe_history::snapshot::{Diff, FileDiff, Sign};
 use serde_json::{Value, json};
 
-use super::show::past::{Past, Which, print, print_exactly, print_json, shown_lines, shown_path};
+use super::show::past::{Past, Which, shown_lines, shown_path};
 use super::show::story::Tone;
 use super::show::{BOLD, DIM};
+use crate::output::{print, print_exactly, print_json};
 use crate::printable::printable;
 
 #[derive(Debug, clap::Args)]

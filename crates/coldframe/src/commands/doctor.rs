@@ -1,7 +1,6 @@
 //! `coldframe doctor`: what this machine can enforce, found by setting up a real jail.
 
 use std::collections::HashMap;
-use std::io::{self, Write};
 use std::os::unix::fs::MetadataExt;
 use std::path::{Path, PathBuf};
 use std::process::ExitCode;
@@ -13,6 +12,7 @@ use coldframe_hostfs::workspace::Workspace;
 use serde::Serialize;
 
 use crate::flags::WorkspaceFlag;
+use crate::output::print_exactly;
 use crate::printable::printable;
 
 const APPARMOR_PROFILE: &str = include_str!("../../../../packaging/apparmor/coldframe");
@@ -61,7 +61,8 @@ impl Finding {
 
 pub fn run(args: Args) -> anyhow::Result<ExitCode> {
     if args.apparmor_profile {
-        return print(&apparmor_profile(&std::env::current_exe()?)).map(|()| ExitCode::SUCCESS);
+        print_exactly(&apparmor_profile(&std::env::current_exe()?))?;
+        return Ok(ExitCode::SUCCESS);
     }
     // The machine can be examined from anywhere, the home folder included.
     let workspace = match args.workspace.open() {
@@ -75,12 +76,16 @@ pub fn run(args: Args) -> anyhow::Result<ExitCode> {
     findings.extend(
         workspace.iter().flat_map(|workspace| [owner(workspace.root()), hard_links(workspace.root())]),
     );
-    print(&if args.json { serde_json::to_string_pretty(&findings)? + "\n" } else { table(&findings) })?;
+    print_exactly(&if args.json {
+        serde_json::to_string_pretty(&findings)? + "\n"
+    } else {
+        table(&findings)
+    })?;
     Ok(u8::from(findings.iter().any(|finding| finding.status == Status::Missing)).into())
 }
 
 fn machine(workspace: &Workspace, empty: &Workspace) -> Vec<Finding> {
-    let capabilities = match trial(workspace, View::ReadOnly) {
+    let capabilities = match trial(workspace, View::Live) {
         Ok(capabilities) => capabilities,
         Err(refusal) => {
             let (detail, fix) =
@@ -202,11 +207,4 @@ fn apparmor_profile(program: &Path) -> String {
         PACKAGED_PATH,
         &program.as_os_str().as_encoded_bytes().iter().map(literal).collect::<String>(),
     )
-}
-
-fn print(text: &str) -> anyhow::Result<()> {
-    match io::stdout().write_all(text.as_bytes()) {
-        Err(error) if error.kind() != io::ErrorKind::BrokenPipe => Err(error.into()),
-        _ => Ok(()),
-    }
 }

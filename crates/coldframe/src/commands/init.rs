@@ -72,7 +72,7 @@ fn propose(workspace: &Workspace, policy: &Policy) -> Vec<Proposal> {
 }
 
 fn confirm(description: &str) -> io::Result<bool> {
-    eprint!("{}? [y/N] ", printable(description));
+    io::Write::write_all(&mut io::stderr(), format!("{}? [y/N] ", printable(description)).as_bytes())?;
     let mut answer = String::new();
     io::stdin().read_line(&mut answer)?;
     Ok(matches!(answer.trim().to_lowercase().as_str(), "y" | "yes"))

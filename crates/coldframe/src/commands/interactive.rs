@@ -6,7 +6,8 @@ use anyhow::Result;
 use coldframe_broker::usage::UsageError;
 
 use crate::console::{self, Base, Console};
-use crate::printable::printable;
+use crate::output::print;
+use crate::printable::notice;
 
 #[derive(Debug, clap::Args)]
 #[group(skip)]
@@ -28,18 +29,16 @@ pub fn run(args: Args) -> Result<ExitCode> {
         return Ok(ExitCode::SUCCESS);
     }
     let mut status = args.task.map_or(Ok(ExitCode::SUCCESS), |task| console.run(&task))?;
-    println!("\n{HINT}");
+    print(&format!("\n{HINT}\n"))?;
     while let Some(entry) = console.keyboard().and_then(|keyboard| keyboard.read("task> ")) {
         match entry.trim() {
             "/quit" | "/exit" => break,
             word if word.is_empty() || (word.starts_with('/') && !word.contains(char::is_whitespace)) => {
-                println!("{HINT}")
+                print(&format!("{HINT}\n"))?
             }
             _ => match console.run(&entry) {
                 Ok(last) => status = last,
-                Err(error) if error.is::<UsageError>() => {
-                    eprintln!("coldframe: {}", printable(&error.to_string()))
-                }
+                Err(error) if error.is::<UsageError>() => notice(error),
                 Err(error) => return Err(error),
             },
         }

@@ -6,10 +6,12 @@ use anyhow::Result;
 use coldframe_history::tasks::TaskDir;
 use serde_json::json;
 
-use super::show::past::{headline, print, print_json};
+use super::show::past::headline;
 use super::show::story::{Story, Tone};
 use super::show::{BOLD, DIM, local_time};
 use crate::flags::WorkspaceFlag;
+use crate::output::{print, print_json};
+use crate::printable::say;
 
 #[derive(Debug, clap::Args)]
 pub struct Args {
@@ -26,7 +28,7 @@ pub struct Args {
 pub fn run(args: Args) -> Result<ExitCode> {
     let tasks = TaskDir::list(&args.workspace.open()?)?;
     if tasks.is_empty() && !args.json {
-        eprintln!("No task has run here yet. Start one with `coldframe run TASK`.");
+        say("No task has run here yet. Start one with `coldframe run TASK`.");
     }
     // One damaged journal must not hide the other tasks.
     for task in tasks.iter().take(args.limit.unwrap_or(usize::MAX)) {

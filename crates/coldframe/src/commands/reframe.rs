@@ -9,9 +9,9 @@ use coldframe_floor::policy::{Branch, Layer};
 use coldframe_floor::refusal::Refusal;
 use coldframe_protocol::reframe::{Counts, reframe};
 
-use super::policy::unless_closed;
 use crate::flags::WorkspaceFlag;
-use crate::printable::notice;
+use crate::output::unless_closed;
+use crate::printable::{notice, say};
 
 const LARGEST: u64 = 4 << 20;
 
@@ -48,7 +48,7 @@ pub fn run(args: Args) -> anyhow::Result<ExitCode> {
     let output = if args.json { serde_json::to_string(&reframed)? + "\n" } else { reframed.text };
     unless_closed(io::stdout().write_all(output.as_bytes()).and_then(|()| io::stdout().flush()))?;
     if !args.json {
-        eprintln!("applied {applied}, kept {kept}, left {left}");
+        say(&format!("applied {applied}, kept {kept}, left {left}"));
     }
     Ok(ExitCode::SUCCESS)
 }

@@ -10,7 +10,8 @@ use coldframe_history::tasks::TaskDir;
 use coldframe_protocol::{Edition, Effect, Record, Task};
 
 use crate::flags::WorkspaceFlag;
-use crate::printable::printable;
+use crate::output::print;
+use crate::printable::{printable, say};
 
 #[derive(Debug, clap::Args)]
 pub struct Args {
@@ -30,9 +31,9 @@ pub fn run(args: Args) -> Result<ExitCode> {
     };
     let replayed = entries.map_err(|error| format!("{:#}", anyhow::Error::from(error)));
     match replayed.and_then(|entries| replay(entries.into_iter().map(|entry| entry.record))) {
-        Ok(summary) => println!("{}", printable(&summary)),
+        Ok(summary) => print(&(printable(&summary) + "\n"))?,
         Err(mismatch) => {
-            eprintln!("mismatch: {}", printable(&mismatch));
+            say(&format!("mismatch: {mismatch}"));
             return Ok(ExitCode::FAILURE);
         }
     }

@@ -10,8 +10,9 @@ use coldframe_history::tasks::{Worktree, WriterLock};
 use serde::Serialize;
 use serde_json::{Value, json};
 
-use super::show::past::{Past, Which, print, print_json, shown_path};
+use super::show::past::{Past, Which, shown_path};
 use super::show::story::Tone;
+use crate::output::{print, print_json};
 
 /// How many paths of one kind are listed, unless in JSON or a dry run.
 const LISTED: usize = 30;
@@ -54,7 +55,7 @@ pub fn run(args: Args) -> Result<ExitCode> {
     let applied_in =
         Worktree::of(&task).filter(|_| history.is_applied() && args.to.is_none_or(|step| step == 0));
     let place = match &applied_in {
-        Some(worktree) => workspace.another(worktree.origin())?,
+        Some(worktree) => worktree.origin(&task, &workspace).map_err(usage)?,
         None => task.workspace(&workspace).map_err(usage)?,
     };
     let _writer_lock = WriterLock::acquire(&place, id).map_err(usage)?;
@@ -72,7 +73,7 @@ pub fn run(args: Args) -> Result<ExitCode> {
         Target::Step(step) => (format!("the state after step {step} of task {id}"), format!(" --to {step}")),
         Target::BeforeLastUndo => (format!("the state before the last undo of task {id}"), " --redo".into()),
     };
-    let done = match outcome.files.is_empty() {
+    let done = match outcome.files.is_empty() && outcome.git.is_empty() && outcome.repositories.is_empty() {
         true => format!("No file had to change to reach {state}."),
         false => format!("Went to {state}. `coldframe undo {id} --redo` takes this back."),
     };
@@ -86,25 +87,37 @@ impl Manner {
 
     /// `done` closes a success; `command` is what a conflict would have the user run again.
     pub fn report(&self, outcome: &Outcome, done: &str, command: &str) -> Result<ExitCode> {
-        let Outcome { files, conflicts, skipped, repositories } = outcome;
+        let Outcome { files, conflicts, skipped, repositories, git, rescued, left } = outcome;
+        let git: Vec<_> = git.clone().into_iter().collect();
         if self.json {
-            let repositories: Vec<_> = repositories.iter().map(|path| path.to_string_lossy()).collect();
+            let [repositories, left] = [repositories, left]
+                .map(|paths| paths.iter().map(|path| path.to_string_lossy()).collect::<Vec<_>>());
             print_json(&json!({
                 "done": conflicts.is_empty() && !self.dry_run, "files": objects(files, "action"),
                 "conflicts": objects(conflicts, "why"), "skipped": objects(skipped, "why"), "repositories": repositories,
+                "git": objects(&git, "action"), "rescued": objects(rescued, "as"), "left": left,
             }))?;
         } else if conflicts.is_empty() {
-            let mut text = self.list(files, |path, action| match action {
+            let action = |path, action: &Action| match action {
                 Action::Written => format!("written   {path}"),
                 Action::Merged => format!("merged    {path}"),
                 Action::Removed => format!("removed   {path}"),
+            };
+            let mut text = self.list(files, action) + &self.list(&git, action);
+            text.extend(repositories.iter().map(|path| format!("  restored  {}\n", shown_path(path))));
+            text += &self.list(rescued, |path, name| {
+                format!(
+                    "rescued   {path}: the name is now in other use, so what it held is at {}",
+                    shown_path(name.as_ref())
+                )
             });
-            text.extend(
-                repositories
-                    .iter()
-                    .map(|path| format!("  restored  {}, as it was at the start\n", shown_path(path))),
-            );
+            text.extend(left.iter().map(|path| {
+                format!("  left      {}: tools make it, and undo does not cover it\n", shown_path(path))
+            }));
             text += &self.obstacles(skipped, "skipped ", Tone::Warning);
+            if !command.is_empty() && skipped.iter().any(|(_, why)| *why == Obstacle::Edited) {
+                text += &format!("To overwrite what has changed since: {command} --force\n");
+            }
             print(&format!(
                 "{text}{}\n",
                 if self.dry_run { "That was a dry run, and nothing was changed." } else { done }

@@ -18,7 +18,8 @@ use coldframe_protocol::evidence::Run;
 use coldframe_witness::{Memory, Mismatch, Receipt, Witness};
 
 use crate::flags::{FloorFlags, WorkspaceFlag};
-use crate::printable::{notice, printable};
+use crate::output::{print, print_exactly};
+use crate::printable::{notice, printable, say};
 use crate::terminal::Terminal;
 use crate::{FrontEnd, Update};
 
@@ -49,7 +50,7 @@ pub fn run(args: Args) -> Result<ExitCode> {
         .map_or_else(|| file.unwrap_or(Path::new("")).into(), |task| task.path().join(Receipt::FILE_NAME));
     let held = fs::read(&path).context("the task has no receipt, since it did not end after a verification");
     if args.export {
-        print!("{}", String::from_utf8_lossy(&held.map_err(usage)?));
+        print_exactly(&String::from_utf8_lossy(&held.map_err(usage)?))?;
         return Ok(ExitCode::SUCCESS);
     }
     let receipt = match held.and_then(|bytes| authentic(&bytes, task.as_ref())) {
@@ -57,7 +58,7 @@ pub fn run(args: Args) -> Result<ExitCode> {
         Err(mismatch) => return Ok(fail(&mismatch)),
     };
     match rerun(&receipt, &origin, task.as_ref(), &args)? {
-        Ok(()) => println!("The receipt of {} holds: {}.", printable(&receipt.id), receipt.outcome),
+        Ok(()) => print(&format!("The receipt of {} holds: {}.\n", printable(&receipt.id), receipt.outcome))?,
         Err(mismatch) => return Ok(fail(&mismatch.into())),
     }
     Ok(ExitCode::SUCCESS)
@@ -98,6 +99,6 @@ fn rerun(
 }
 
 fn fail(mismatch: &anyhow::Error) -> ExitCode {
-    eprintln!("mismatch: {}", printable(&format!("{mismatch:#}")));
+    say(&format!("mismatch: {mismatch:#}"));
     ExitCode::FAILURE
 }

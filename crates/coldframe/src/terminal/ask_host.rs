@@ -13,6 +13,8 @@ use coldframe_hostfs::workspace::Workspace;
 use rustix::event::{PollFd, PollFlags, Timespec, poll};
 use rustix::termios::{QueueSelector, tcflush};
 
+use crate::printable::notice;
+
 const TIMEOUT: Timespec = Timespec { tv_sec: 30, tv_nsec: 0 };
 
 /// For `Options::ask_host`. `None` where nobody is there to answer.
@@ -29,9 +31,7 @@ pub fn ask_host(workspace: &Workspace) -> Option<AskHost> {
             let grant = Grant::Host(host.clone());
             match ask(host).unwrap_or_default().as_str() {
                 "t" | "task" | "this task" | "y" | "yes" => true,
-                "a" | "always" => {
-                    grants.allow(grant, None).inspect_err(|error| eprintln!("coldframe: {error}")).is_ok()
-                }
+                "a" | "always" => grants.allow(grant, None).inspect_err(|error| notice(error)).is_ok(),
                 _ => false,
             }
         })

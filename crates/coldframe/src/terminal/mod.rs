@@ -19,15 +19,13 @@ pub use self::keyboard::Keyboard;
 use self::layout::Layout;
 use self::progress::Progress;
 pub use self::progress::suspend;
-use crate::printable::printable;
+use crate::printable::notice;
 use crate::{Answer, FrontEnd, Update};
 
 pub struct Terminal {
     /// Absent when nobody is there to answer.
     pub keyboard: Option<Keyboard>,
     progress: Progress,
-    /// Whether the reply now streaming has shown any text yet.
-    streaming: bool,
     operation: Option<Operation>,
     shows_output: bool,
     /// The tool last called.
@@ -40,14 +38,7 @@ pub fn is_attended() -> bool {
 
 impl Terminal {
     pub fn new(keyboard: Option<Keyboard>) -> Self {
-        Self {
-            keyboard,
-            progress: Progress::default(),
-            streaming: false,
-            operation: None,
-            shows_output: false,
-            tool: "",
-        }
+        Self { keyboard, progress: Progress::default(), operation: None, shows_output: false, tool: "" }
     }
 
     /// Also shows how each shell command's output ends.
@@ -60,7 +51,7 @@ impl Terminal {
         suspend(|| _ = write!(anstream::stdout(), "{text}"));
     }
 
-    /// Keys typed before a draft began to appear were no answer to it.
+    /// Keys typed before a draft or a question is on the screen are no answer to it.
     fn discard_type_ahead(&self) {
         if self.keyboard.is_some() {
             keyboard::discard_pending();
@@ -72,26 +63,25 @@ impl FrontEnd for Terminal {
     fn show(&mut self, update: &Update) {
         match update {
             Update::Calling { operation, spent } => {
-                (self.streaming, self.operation) = (false, Some(*operation));
+                self.operation = Some(*operation);
                 self.discard_type_ahead();
                 self.progress.calling(*operation, *spent);
             }
-            Update::Delta { text } => {
-                if !std::mem::replace(&mut self.streaming, true) {
-                    self.discard_type_ahead();
-                }
-                if !matches!(self.operation, Some(Operation::Classify | Operation::Compare)) {
-                    self.progress.stream(text);
-                }
-            }
+            Update::Delta { .. }
+                if matches!(self.operation, Some(Operation::Classify | Operation::Compare)) => {}
+            Update::Delta { text } => self.progress.stream(text),
             Update::Tool { tool, .. } => {
                 self.tool = tool;
                 self.progress.working(tool);
             }
             Update::Output { .. } if !self.shows_output || self.tool != "shell" => return,
             Update::Verifying => self.progress.working("verifying"),
-            Update::Gate(_) | Update::Question { .. } | Update::Result(_) => self.progress.clear(),
-            Update::Notice { text } => suspend(|| eprintln!("coldframe: {}", printable(text))),
+            Update::Gate(_) | Update::Question { .. } => {
+                self.progress.clear();
+                self.discard_type_ahead();
+            }
+            Update::Result(_) => self.progress.clear(),
+            Update::Notice { text } => suspend(|| notice(text)),
             _ => {}
         }
         self.print(&Layout::for_stdout().update(update));

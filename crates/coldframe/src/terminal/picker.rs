@@ -6,17 +6,18 @@ use coldframe_hostfs::workspace::Workspace;
 use coldframe_model::Provider;
 
 use super::Keyboard;
+use crate::output::print;
 
 /// Asks for a model and saves it in the operator's configuration. False when the user leaves.
 pub fn pick_model(keyboard: &mut Keyboard, workspace: &Workspace) -> anyhow::Result<bool> {
-    println!("No model is named yet. Choose a provider, or press Ctrl-C and try `coldframe demo`.");
+    print("No model is named yet. Choose a provider, or press Ctrl-C and try `coldframe demo`.\n")?;
     for (number, provider) in (1..).zip(Provider::ALL) {
         let key = match provider.key_variable_in_use() {
             Some(name) => format!("{name} is set"),
             None if provider == Provider::Ollama => "local, no key".into(),
             None => format!("needs {}", provider.key_variable()),
         };
-        println!("  {number}  {:<17} {key}", provider.name());
+        print(&format!("  {number}  {:<17} {key}\n", provider.name()))?;
     }
     let provider = loop {
         let Some(entry) = keyboard.read("provider> ").map(|entry| entry.trim().to_lowercase()) else {
@@ -36,6 +37,6 @@ pub fn pick_model(keyboard: &mut Keyboard, workspace: &Workspace) -> anyhow::Res
     let mut config: toml_edit::DocumentMut = read_text(&path)?.unwrap_or_default().parse()?;
     config["model"] = toml_edit::value(format!("{}:{}", provider.name(), name.trim()));
     replace_file(&path, &config.to_string()).with_context(|| format!("cannot write {}", path.display()))?;
-    println!("Saved in {}.", path.display());
+    print(&format!("Saved in {}.\n", path.display()))?;
     Ok(true)
 }

@@ -114,6 +114,9 @@ impl Driver {
     /// means that the journal cannot be written.
     fn run(&mut self, replies: Replies, front: &mut dyn FrontEnd) -> Result<Effect> {
         loop {
+            if let Some((artifact, by)) = self.task.take_confirmation() {
+                front.show(&Update::Confirmed { artifact, by });
+            }
             for notice in self.task.take_notices() {
                 front.show(&match notice {
                     Notice::Note(text) => Update::Notice { text },
@@ -273,15 +276,7 @@ impl Driver {
                 if !matches!(wait, Wait::Gate(_)) {
                     self.resources.memory.forget_runs();
                 }
-                let confirmed = if let Input::Confirm { by, .. } = input {
-                    self.task.gate().map(|draft| (draft.artifact, by))
-                } else {
-                    None
-                };
                 self.apply(Event::Input(input))?;
-                confirmed
-                    .into_iter()
-                    .for_each(|(artifact, by)| front.show(&Update::Confirmed { artifact, by }));
             }
         }
         Ok(true)

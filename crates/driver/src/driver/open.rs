@@ -91,9 +91,9 @@ impl Driver {
         let opening = resources.redactor().value(opening).into_inner();
         let mut journal = None;
         if let Some(folder) = folder {
-            resources.attach_new_task(folder, opening.routing == Routing::Task)?;
-            let (mut opened, _) = Journal::open::<Record>(resources.folder()?)?;
+            let (lock, (mut opened, _)) = (folder.lock()?, Journal::open::<Record>(&folder)?);
             opened.append(&resources.redactor().value(Record::Opened(opening.clone())))?;
+            resources.attach_task(folder, lock, opening.routing == Routing::Task)?;
             journal = Some(opened);
             front.show(&Update::Opened { id: opening.id.clone() });
         }
@@ -129,7 +129,7 @@ impl Driver {
         }
         let has_new_terms = terms(&flags) != old_terms;
         let mut resources = Resources::new(setup.workspace, &flags, setup.jail, front)?;
-        resources.attach_task(folder, lock)?;
+        resources.attach_task(folder, lock, !matches!(task.next(), Effect::Close(_)))?;
         front.show(&Update::Opened { id: task.id().into() });
         let mut driver = Self {
             task,
@@ -215,6 +215,7 @@ fn rebuild(records: &[Record]) -> Result<(Task, Shown)> {
         }
     }
     task.take_notices();
+    task.take_confirmation();
     Ok((task, shown))
 }
 

@@ -7,13 +7,13 @@ use std::sync::Arc;
 
 use anyhow::{Context, Result};
 use coldframe_broker::policy;
-use coldframe_broker::session::{Options, Session, View};
+use coldframe_broker::session::{Options, Session, View, follow_changes};
 use coldframe_floor::policy::{Layer, Policy, Restrictions};
 use coldframe_floor::redact::Redactor;
 use coldframe_floor::refusal::Refusal;
 use coldframe_guard::secrets::Secrets;
 use coldframe_history::snapshot::{History, Snapshots, TreeId};
-use coldframe_history::tasks::{TaskDir, TaskLock, WriterLock};
+use coldframe_history::tasks::{TaskDir, TaskLock, Worktree, WriterLock};
 use coldframe_history::worktree;
 use coldframe_hostfs::workspace::Workspace;
 use coldframe_protocol::{Effect, Event, Task};
@@ -39,7 +39,7 @@ pub(crate) struct Resources {
 }
 
 struct Writing {
-    snapshots: Snapshots,
+    snapshots: Arc<Snapshots>,
     enforced: Restrictions,
     /// While true, a change to the tree is the task's; otherwise it is the user's, and survives `undo`.
     at_work: bool,
@@ -80,15 +80,12 @@ impl Resources {
         self.close()
     }
 
-    pub fn attach_new_task(&mut self, folder: TaskDir, will_work: bool) -> Result<()> {
-        let lock = folder.lock()?;
-        if self.policy.worktree && will_work {
+    /// A task that should have a worktree gets it here, also when a kill came in the way at its start.
+    pub fn attach_task(&mut self, folder: TaskDir, lock: TaskLock, will_work: bool) -> Result<()> {
+        let has_worktree = Worktree::of(&folder).is_some_and(|worktree| worktree.exists());
+        if self.policy.worktree && will_work && !has_worktree && History::of(&folder)?.is_none() {
             worktree::create(&self.origin, &folder)?;
         }
-        self.attach_task(folder, lock)
-    }
-
-    pub fn attach_task(&mut self, folder: TaskDir, lock: TaskLock) -> Result<()> {
         self.workspace = folder.workspace(&self.origin)?;
         self.memory = Memory::of(&folder);
         self.folder = Some((folder, lock));
@@ -154,8 +151,11 @@ impl Resources {
     ) -> Result<Option<Event>> {
         if self.writing.is_none() {
             let lock = WriterLock::acquire(&self.workspace, self.folder()?.id())?;
-            let snapshots = Snapshots::open(&self.workspace)?;
+            let snapshots = Arc::new(Snapshots::open(&self.workspace)?);
             self.start_session(View::Live, restrictions, front)?;
+            if let Some(text) = follow_changes(self.session()?, snapshots.keeper()) {
+                front.show(&Update::Notice { text: text.into() });
+            }
             self.writing = Some(Writing {
                 snapshots,
                 enforced: restrictions.clone(),
@@ -191,8 +191,15 @@ impl Resources {
         self.session.as_ref().context("no jail is running")
     }
 
-    pub fn snapshots(&self) -> Result<&Snapshots> {
+    pub fn snapshots(&self) -> Result<&Arc<Snapshots>> {
         Ok(&self.writing.as_ref().context("execution has not begun")?.snapshots)
+    }
+
+    /// Tells the user of what the task has just put beyond the reach of undo, if anything. Returns that.
+    pub fn show_losses(&self, front: &mut dyn FrontEnd) -> Option<String> {
+        let text = self.redactor().text(&self.writing.as_ref()?.snapshots.take_losses()?).into_inner();
+        front.show(&Update::Notice { text: text.clone() });
+        Some(text)
     }
 
     pub fn snapshot(&self) -> Result<TreeId> {

@@ -69,6 +69,7 @@ impl Resources {
         let tree = self.snapshots()?.step(task.spent().steps.try_into()?)?;
         let mut warnings =
             self.witness(cancel, front, |witness| witness.warnings(&task.claim(), before, tree))?;
+        warnings.extend(self.show_losses(front));
         match act {
             Act::Shell { .. } => warnings.extend(self.overwritten_secrets(before, tree)?),
             Act::Write { path, .. } | Act::Edit { path, .. } if !observation.failed => {
@@ -102,7 +103,9 @@ impl Resources {
         front: &mut dyn FrontEnd,
     ) -> Result<Verification> {
         front.show(&Update::Verifying);
-        self.witness(cancel, front, |witness| witness.verify(claim))
+        let verification = self.witness(cancel, front, |witness| witness.verify(claim));
+        self.show_losses(front);
+        verification
     }
 
     pub(crate) fn witness<T>(

@@ -92,7 +92,7 @@ impl Capture<'_> {
     }
 }
 
-fn sample(mut file: &File, size: u64) -> io::Result<Digest> {
+pub(super) fn sample(mut file: &File, size: u64) -> io::Result<Digest> {
     let mut sample = size.to_le_bytes().to_vec();
     for offset in [0, size.saturating_sub(SAMPLE)] {
         file.seek(SeekFrom::Start(offset))?;

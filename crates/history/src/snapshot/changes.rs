@@ -6,10 +6,11 @@ use std::path::{Path, PathBuf};
 
 use coldframe_hostfs::nofollow;
 
+use super::contents::Contents;
 use super::digest::{Digest, TreeId};
 use super::tree::{Difference, Node};
 use super::writer::Writer;
-use super::{Result, SnapshotError, Snapshots, at};
+use super::{Result, SnapshotError, Snapshots, at, rules};
 
 #[derive(Debug, Clone, Copy, PartialEq, Eq)]
 pub enum Kind {
@@ -92,7 +93,8 @@ impl Snapshots {
     pub(crate) fn copy_to(&self, destination: &Path) -> Result<Vec<PathBuf>> {
         let snapshot = self.recording(|recorder| recorder.take(self))?;
         let (source, root) = (self.root()?, File::open(destination).map_err(at(destination))?);
-        let writer = Writer { objects: &self.objects, root: root.as_fd() };
+        let writer =
+            Writer { contents: Contents { objects: &self.objects, vault: None }, root: root.as_fd() };
         let mut left_out = vec![PathBuf::from(".git")];
         for Difference { path, after, .. } in self.objects.differences(None, snapshot.exact)? {
             left_out.extend(after.and_then(Node::folder).map(|_| path.join(".git")));
@@ -119,11 +121,9 @@ impl Snapshots {
 
     /// Like [`Self::copy_to`], with the ignored files too. Ignored folders are left empty, and returned.
     pub fn copy_with_ignored(&self, destination: &Path) -> Result<Vec<PathBuf>> {
-        /// Tools make these again at no cost, and a project can hold thousands.
-        const REMADE: [&str; 4] = ["__pycache__", ".pytest_cache", ".mypy_cache", ".ruff_cache"];
         let mut folders = Vec::new();
         for path in self.copy_to(destination)? {
-            if !REMADE.iter().any(|name| path.ends_with(name)) && !self.copy_left_out(&path, destination)? {
+            if !rules::is_cache(&path) && !self.copy_left_out(&path, destination)? {
                 std::fs::create_dir(destination.join(&path)).map_err(at(&path))?;
                 folders.push(path);
             }

@@ -2,6 +2,7 @@
 
 use std::fmt;
 use std::hash::{Hash, Hasher};
+use std::io::{self, Read, Write};
 use std::str::FromStr;
 
 use serde::{Deserialize, Serialize};
@@ -16,6 +17,18 @@ impl Digest {
 
     pub fn of(content: &[u8]) -> Self {
         Self(Sha256::digest(content).into())
+    }
+
+    /// The digest and the length of what is copied.
+    pub fn copying(mut from: impl Read, to: &mut impl Write) -> io::Result<(Self, u64)> {
+        let (mut hasher, mut length, mut block) = (Sha256::new(), 0, Vec::new());
+        while from.by_ref().take(1 << 20).read_to_end(&mut block)? > 0 {
+            hasher.update(&block);
+            to.write_all(&block)?;
+            length += block.len() as u64;
+            block.clear();
+        }
+        Ok((Self(hasher.finalize().into()), length))
     }
 }
 

@@ -5,11 +5,11 @@ use std::path::{Path, PathBuf};
 
 use serde::Serialize;
 
-use super::Result;
+use super::contents::Contents;
 use super::digest::Digest;
-use super::objects::Objects;
-use super::tree::Node;
+use super::tree::{Node, State};
 use super::writer::Writer;
+use super::{Result, text_merge};
 
 #[derive(Debug, Clone, Copy, Default)]
 pub struct Options {
@@ -37,7 +37,7 @@ pub enum Obstacle {
     InTheWay,
     #[error("what is there now cannot be saved first")]
     Unsaved,
-    #[error("no snapshot holds it: it was ignored, unreadable or too large")]
+    #[error("no copy of it was kept: it was unreadable, too large, or changed unseen")]
     NotKept,
     #[error("it changed after the task was killed, so that change counts as yours")]
     Later,
@@ -53,28 +53,43 @@ pub struct Outcome {
     pub skipped: Vec<(PathBuf, Obstacle)>,
     /// The git folders that were brought back.
     pub repositories: Vec<PathBuf>,
+    /// What was done in the other git folders. All objects count as one entry, and so do all reflogs but the stash.
+    pub git: BTreeMap<PathBuf, Action>,
+    /// Each ref that the user has moved since, with the new one that holds what the task dropped from it.
+    pub rescued: Vec<(PathBuf, String)>,
+    /// Tool output that the task changed, which undo does not cover.
+    pub left: Vec<PathBuf>,
 }
 
-type State = Option<Node>;
-
 /// For each path, the changes to make in order: from the state that each expects to the one that it wants.
-#[derive(Debug, Default)]
-pub(super) struct Moves(pub BTreeMap<PathBuf, Vec<(State, State)>>);
+#[derive(Debug, Clone)]
+pub(super) struct Moves<T = State>(pub BTreeMap<PathBuf, Vec<(T, T)>>);
 
-impl Moves {
+impl<T> Default for Moves<T> {
+    fn default() -> Self {
+        Self(BTreeMap::new())
+    }
+}
+
+impl<T: PartialEq> Moves<T> {
     /// Changes that follow on from each other become one, so that a state passed through cannot conflict.
-    pub fn push(&mut self, path: PathBuf, expected: State, wanted: State) {
+    pub fn push(&mut self, path: PathBuf, expected: T, wanted: T) {
         let moves = self.0.entry(path).or_default();
         match moves.last_mut() {
             Some(last) if last.1 == expected => last.1 = wanted,
             _ => moves.push((expected, wanted)),
         }
     }
+
+    /// Drops the moves that change nothing.
+    pub fn tidy(&mut self) {
+        self.0.values_mut().for_each(|moves| moves.retain(|(expected, wanted)| expected != wanted));
+        self.0.retain(|_, moves| !moves.is_empty());
+    }
 }
 
-pub(super) struct Plan<'a> {
-    objects: &'a Objects,
-    force: bool,
+/// What is to be written, and what was there.
+pub(super) struct Plan {
     now: BTreeMap<PathBuf, Node>,
     changes: BTreeMap<PathBuf, (State, Action)>,
     pub outcome: Outcome,
@@ -84,16 +99,20 @@ fn is_folder(state: State) -> bool {
     matches!(state, Some(Node::Folder { .. }))
 }
 
-impl<'a> Plan<'a> {
-    /// Merged files are put in the store, so the caller is its writer.
-    pub fn new(objects: &'a Objects, now: Digest, moves: &Moves, force: bool) -> Result<Self> {
-        let all = objects.differences(None, now)?.into_iter();
-        let now = all.filter_map(|found| Some((found.path, found.after?))).collect();
-        let mut plan = Self { objects, force, now, changes: BTreeMap::new(), outcome: Outcome::default() };
+impl Plan {
+    /// `now` holds each path of `moves` that exists, and the folders above it. Merged files are put in the store, so
+    /// the caller is its writer.
+    pub fn new(
+        contents: Contents<'_>,
+        now: BTreeMap<PathBuf, Node>,
+        moves: &Moves,
+        force: bool,
+    ) -> Result<Self> {
+        let mut plan = Self { now, changes: BTreeMap::new(), outcome: Outcome::default() };
         for (path, moves) in &moves.0 {
-            plan.resolve(path, moves)?;
+            plan.resolve(contents, path, moves, force)?;
         }
-        plan.check_folders();
+        plan.check_folders(force);
         let is_file = |state: State| state.is_some() && !is_folder(state);
         let files = plan
             .changes
@@ -103,11 +122,17 @@ impl<'a> Plan<'a> {
         Ok(plan)
     }
 
-    pub fn is_empty(&self) -> bool {
-        self.changes.is_empty()
+    pub fn paths(&self) -> impl Iterator<Item = &PathBuf> {
+        self.changes.keys()
     }
 
-    fn resolve(&mut self, path: &Path, moves: &[(State, State)]) -> Result<()> {
+    fn resolve(
+        &mut self,
+        contents: Contents<'_>,
+        path: &Path,
+        moves: &[(State, State)],
+        force: bool,
+    ) -> Result<()> {
         let now = self.now.get(path).copied();
         let (mut state, mut action) = (now, Action::Written);
         for &(expected, wanted) in moves.iter().filter(|(expected, wanted)| expected != wanted) {
@@ -118,9 +143,9 @@ impl<'a> Plan<'a> {
                 Some(Node::Ignored | Node::Unreadable | Node::Generated | Node::Special) => {}
                 None if state.is_some_and(Node::is_opaque) => {}
                 _ if state == expected || state == wanted => state = wanted,
-                _ => match self.merge(expected, state, wanted)? {
+                _ => match Self::merge(contents, expected, state, wanted)? {
                     Some(merged) => (state, action) = (merged, Action::Merged),
-                    None if self.force => state = wanted,
+                    None if force => state = wanted,
                     None => {
                         self.outcome.conflicts.push((path.into(), Obstacle::Edited));
                         return Ok(());
@@ -128,14 +153,14 @@ impl<'a> Plan<'a> {
                 },
             }
         }
-        if state != now && self.is_safe(path, now, state) {
+        if state != now && self.is_safe(contents, path, [now, state], force) {
             self.changes.insert(path.into(), (state, if state.is_none() { Action::Removed } else { action }));
         }
         Ok(())
     }
 
     /// The change from `base` to `wanted`, made to `ours`. `None` is a conflict.
-    fn merge(&self, base: State, ours: State, wanted: State) -> Result<Option<State>> {
+    fn merge(contents: Contents<'_>, base: State, ours: State, wanted: State) -> Result<Option<State>> {
         let (base_mode, base_digest) = match base {
             Some(Node::File { mode, digest }) => (Some(mode), Some(digest)),
             _ => (None, None),
@@ -155,29 +180,27 @@ impl<'a> Plan<'a> {
             _ if digest == wanted_digest => Some(digest),
             Some(base) if base == digest => Some(wanted_digest),
             Some(base) if base == wanted_digest => Some(digest),
-            Some(base) => self.merge_text([base, digest, wanted_digest])?,
+            Some(base) => Self::merge_text(contents, [base, digest, wanted_digest])?,
             None => None,
         };
         let mode = if base_mode == Some(mode) { wanted_mode } else { mode };
         Ok(digest.map(|digest| Some(Node::File { mode, digest })))
     }
 
-    fn merge_text(&self, versions: [Digest; 3]) -> Result<Option<Digest>> {
-        if !versions.iter().all(|&digest| self.objects.contains(digest)) {
+    fn merge_text(contents: Contents<'_>, versions: [Digest; 3]) -> Result<Option<Digest>> {
+        if !versions.iter().all(|&digest| contents.contains(digest)) {
             return Ok(None);
         }
-        let [base, ours, wanted] = versions.map(|digest| self.objects.get(digest));
-        let texts = [base?, ours?, wanted?];
-        let is_text = texts.iter().all(|text| text.len() <= 1 << 20 && !text.contains(&0));
-        let merged = is_text.then(|| diffy::merge_bytes(&texts[0], &texts[1], &texts[2]).ok()).flatten();
-        merged.map(|merged| self.objects.put(&merged)).transpose()
+        let [base, ours, wanted] = versions.map(|digest| contents.read(digest));
+        let [Some(base), Some(ours), Some(wanted)] = [base?, ours?, wanted?] else { return Ok(None) };
+        text_merge::merge(&base, &ours, &wanted).map(|merged| contents.objects.put(&merged)).transpose()
     }
 
     /// Whether the store holds both what would be written and what that would replace.
-    fn is_safe(&mut self, path: &Path, now: State, next: State) -> bool {
+    fn is_safe(&mut self, contents: Contents<'_>, path: &Path, [now, next]: [State; 2], force: bool) -> bool {
         let is_held = |state: State| {
             state.is_none_or(|node| {
-                !node.is_opaque() && node.content().is_none_or(|digest| self.objects.contains(digest))
+                !node.is_opaque() && node.content().is_none_or(|digest| contents.contains(digest))
             })
         };
         let only_mode =
@@ -187,7 +210,7 @@ impl<'a> Plan<'a> {
             _ if only_mode => return true,
             (_, false) => self.skip(path, Obstacle::NotKept),
             _ if next.is_none() => self.skip(path, Obstacle::Unsaved),
-            _ if self.force => return true,
+            _ if force => return true,
             _ => self.outcome.conflicts.push((path.into(), Obstacle::Unsaved)),
         }
         false
@@ -202,7 +225,7 @@ impl<'a> Plan<'a> {
     }
 
     /// A file cannot be written beneath something that is no folder, nor over a folder that still holds something.
-    fn check_folders(&mut self) {
+    fn check_folders(&mut self, force: bool) {
         for path in self.changes.keys().cloned().collect::<Vec<_>>() {
             let Some(node) = self.after(&path) else { continue };
             let has_no_way = path
@@ -215,7 +238,7 @@ impl<'a> Plan<'a> {
                 && inside.any(|(inner, _)| self.after(inner).is_some() && !inner.ends_with("__pycache__"));
             if has_no_way || is_taken {
                 self.changes.remove(&path);
-                let list = if self.force { &mut self.outcome.skipped } else { &mut self.outcome.conflicts };
+                let list = if force { &mut self.outcome.skipped } else { &mut self.outcome.conflicts };
                 list.push((path, Obstacle::InTheWay));
             }
         }

@@ -1,37 +1,48 @@
-//! Snapshots of the workspace, in a private store. Git is never run, and nothing of the repository is written.
+//! Snapshots of the workspace, in a private store. To take one, git is never run and the repository is not written.
 
 mod capture;
 mod changes;
+mod contents;
 mod derive;
 mod diff;
 mod digest;
+mod generated;
+mod git;
+mod git_path;
+mod keeper;
+mod ledger;
 mod merge;
 mod objects;
 mod prune;
 mod recorder;
 mod repository;
+mod reversal;
 mod rules;
 mod start;
 mod stats;
+mod text_merge;
 mod timeline;
 mod tracked;
 mod tree;
 mod undo;
+mod undoing;
+mod vault;
 mod walk;
 mod writer;
 
 use std::fs::File;
 use std::io;
 use std::path::{Path, PathBuf};
-use std::sync::Mutex;
+use std::sync::{Arc, Mutex};
 
 use coldframe_hostfs::state;
-use coldframe_hostfs::workspace::Workspace;
+use coldframe_hostfs::workspace::{Workspace, worktrees_dir};
 
 pub use self::changes::{Blob, Change, Kind};
 pub use self::derive::Version;
 pub use self::diff::{Body, Diff, DiffStat, FileDiff, Hunk, Line, Sign, quoted};
 pub use self::digest::{NotATreeId, TreeId};
+use self::git_path::GitPath;
 pub use self::merge::{Action, Obstacle, Options, Outcome};
 use self::objects::Objects;
 use self::recorder::Recorder;
@@ -81,6 +92,11 @@ struct Limits {
     file: u64,
     /// A larger git folder is not copied.
     repository: u64,
+    /// What a task may save before it changes things, from one pause to the next: this much of data, as much of git's
+    /// objects, and as much of git's other files.
+    kept: u64,
+    /// What earlier tasks saved is dropped past this much, oldest first.
+    older_vaults: u64,
     /// No more content is added to a store of this size.
     store: u64,
     /// Pruning keeps the latest tasks, up to this many and this much content.
@@ -93,6 +109,8 @@ struct Limits {
 const LIMITS: Limits = Limits {
     file: 64 << 20,
     repository: 256 << 20,
+    kept: 2 << 30,
+    older_vaults: 4 << 30,
     store: 8 << 30,
     tasks: 50,
     pruned_store: 2 << 30,
@@ -158,13 +176,53 @@ impl Snapshots {
         self.recording(|recorder| Ok(recorder.checkpoint(self, Cause::Look)?.tree))
     }
 
-    fn recording<T>(&self, work: impl FnOnce(&mut Recorder) -> Result<T>) -> Result<T> {
+    /// What a jail must call before each change, so that undo covers ignored data and git's own state.
+    pub fn keeper(self: &Arc<Self>) -> impl Fn(coldframe_hostfs::change::Change) + Send + Sync + use<> {
+        let snapshots = Arc::downgrade(self);
+        move |change| {
+            if let Some(this) = snapshots.upgrade() {
+                this.recording(|recorder| recorder.before(&this, &change));
+            }
+        }
+    }
+
+    /// A notice of what the task has changed beyond undo's reach since the last call, if anything.
+    pub fn take_losses(&self) -> Option<String> {
+        const NAMED: usize = 5;
+        let lost = self.recording(|recorder| std::mem::take(&mut recorder.lost));
+        let mut names: Vec<_> = lost.iter().take(NAMED).map(|path| quoted(path)).collect();
+        names.extend((lost.len() > NAMED).then(|| format!("and {} more", lost.len() - NAMED)));
+        let why = format!("unreadable, or past the {} GiB that a task may save", self.limits.kept >> 30);
+        (!lost.is_empty()).then(|| format!("`undo` cannot bring back {} ({why})", names.join(", ")))
+    }
+
+    fn recording<T>(&self, work: impl FnOnce(&mut Recorder) -> T) -> T {
         let mut recorder = self.recorder.lock().expect("no holder of this lock panics");
         work(recorder.get_or_insert_with(|| Recorder::new(&self.workspace)))
     }
 
     fn root(&self) -> Result<File> {
         File::open(self.workspace.root()).map_err(at(self.workspace.root()))
+    }
+
+    fn folder(&self) -> PathBuf {
+        self.workspace.own_state_dir().join(STORE)
+    }
+
+    /// coldframe's own folders, where the operator keeps them inside the workspace.
+    fn own_folders(&self) -> Vec<PathBuf> {
+        let workspace = &self.workspace;
+        let inside =
+            |folder: &Path| Some(folder.canonicalize().ok()?.strip_prefix(workspace.root()).ok()?.into());
+        [workspace.state_dir(), workspace.cache_dir(), &worktrees_dir(workspace)]
+            .into_iter()
+            .filter_map(inside)
+            .collect()
+    }
+
+    fn git_path<'a>(&self, path: &'a Path) -> Option<GitPath<'a>> {
+        let own = self.workspace.git_dirs().last();
+        GitPath::of(path, own.map(|own| own.strip_prefix(self.workspace.root()).unwrap_or(own)))
     }
 }
 

@@ -1,20 +1,21 @@
 //! Takes snapshots, and enters them in the history of the task at work.
 
+use std::collections::BTreeSet;
 use std::fs::{self, File};
 use std::os::fd::AsFd;
-use std::os::unix::fs::MetadataExt;
 use std::path::{Path, PathBuf};
-use std::time::{Duration, SystemTime};
+use std::time::SystemTime;
 
+use coldframe_hostfs::change::Change;
 use coldframe_hostfs::nofollow;
-use coldframe_hostfs::workspace::{Workspace, worktrees_dir};
+use coldframe_hostfs::workspace::Workspace;
 use ignore::gitignore::{Gitignore, gitconfig_excludes_path};
 
 use super::capture::Capture;
 use super::digest::{Digest, TreeId};
 use super::objects::Objects;
 use super::start::Start;
-use super::stats::Stats;
+use super::stats::{Stats, changed_after};
 use super::timeline::{Cause, Checkpoint, Snapshot, Timeline, Track};
 use super::tree::{Entry, Node, Portables};
 use super::walk::Walk;
@@ -35,6 +36,8 @@ pub(super) struct Recorder {
     portables: Portables,
     origin: Option<Origin>,
     timeline: Option<Timeline>,
+    /// What has changed with no copy kept, until someone takes it.
+    pub lost: Vec<PathBuf>,
 }
 
 impl Recorder {
@@ -44,6 +47,7 @@ impl Recorder {
             portables: Portables::new(),
             origin: None,
             timeline: None,
+            lost: Vec::new(),
         }
     }
 
@@ -51,7 +55,7 @@ impl Recorder {
         if self.timeline.is_some() {
             self.end(store)?;
         }
-        let mut timeline = Timeline::open(task, track)?;
+        let mut timeline = Timeline::open(store, task, track)?;
         let (cause, snapshot) = self.enter(store, &mut timeline)?;
         self.start_period(store, &mut timeline, Checkpoint { cause, snapshot })?;
         self.timeline = Some(timeline);
@@ -63,7 +67,7 @@ impl Recorder {
         if timeline.checkpoints.is_empty() {
             self.first(store)
         } else {
-            Ok((Cause::Resume, self.reopen(store, timeline)?))
+            Ok((Cause::Resume, self.reopen(store, timeline)?.0))
         }
     }
 
@@ -82,9 +86,17 @@ impl Recorder {
     pub fn checkpoint(&mut self, store: &Snapshots, cause: Cause) -> Result<Snapshot> {
         let snapshot = self.take(store)?;
         if let Some(timeline) = &mut self.timeline {
+            self.lost.extend(timeline.keeper.settle(store)?);
             timeline.record(cause, snapshot)?;
         }
         Ok(snapshot)
+    }
+
+    /// While the task is paused, a change is not its own.
+    pub fn before(&mut self, store: &Snapshots, change: &Change) {
+        if let Some(timeline) = &mut self.timeline {
+            timeline.keeper.before(store, change);
+        }
     }
 
     pub fn end(&mut self, store: &Snapshots) -> Result<Snapshot> {
@@ -97,6 +109,7 @@ impl Recorder {
     pub fn close(&mut self, store: &Snapshots, timeline: &mut Timeline) -> Result<Snapshot> {
         let snapshot = self.take(store)?;
         store.objects.sync()?;
+        self.lost.extend(timeline.keeper.settle(store)?);
         timeline.record(Cause::End, snapshot)?;
         Ok(snapshot)
     }
@@ -113,24 +126,25 @@ impl Recorder {
         })
     }
 
-    /// The workspace now, as an earlier task sees it. If that task was killed, its history is first given an end.
-    pub fn reopen(&mut self, store: &Snapshots, timeline: &mut Timeline) -> Result<Snapshot> {
+    /// The workspace now, as an earlier task sees it. If that task was killed, its history is first given an end,
+    /// and the files that changed after the kill are returned too.
+    pub fn reopen(
+        &mut self,
+        store: &Snapshots,
+        timeline: &mut Timeline,
+    ) -> Result<(Snapshot, BTreeSet<PathBuf>)> {
         self.start_from(store, &timeline.checkpoints)?;
         let now = self.take(store)?;
-        if let Some((last, died)) = timeline.cut_short() {
-            let left = self.write(store, |this| {
-                let exact = at_time_of_kill(
-                    &store.objects,
-                    store.workspace.root(),
-                    Some(last.exact),
-                    now.exact,
-                    died,
-                )?;
-                this.snapshot(&store.objects, exact)
-            })?;
-            timeline.record(Cause::End, left)?;
-        }
-        Ok(now)
+        let Some((last, died)) = timeline.cut_short() else { return Ok((now, BTreeSet::new())) };
+        let left = self.write(store, |this| {
+            let exact =
+                at_time_of_kill(&store.objects, store.workspace.root(), Some(last.exact), now.exact, died)?;
+            this.snapshot(&store.objects, exact)
+        })?;
+        let mut later = timeline.keeper.settle_after_kill(store, died)?;
+        later.extend(store.changes(left.tree, now.tree)?.into_iter().map(|change| change.path));
+        timeline.record(Cause::End, left)?;
+        Ok((now, later))
     }
 
     pub fn start_from(&mut self, store: &Snapshots, checkpoints: &[Checkpoint]) -> Result<()> {
@@ -178,7 +192,7 @@ impl Recorder {
             capture: self.capture(store),
             root: root.as_fd(),
             start,
-            ours: own_folders(&store.workspace),
+            ours: store.own_folders(),
             repositories: <_>::default(),
         };
         let exact =
@@ -199,15 +213,6 @@ impl Drop for Recorder {
         // Without it, the next process reads some files again.
         let _ = self.stats.save();
     }
-}
-
-fn own_folders(workspace: &Workspace) -> Vec<PathBuf> {
-    let inside =
-        |folder: &Path| Some(folder.canonicalize().ok()?.strip_prefix(workspace.root()).ok()?.into());
-    [workspace.state_dir(), workspace.cache_dir(), &worktrees_dir(workspace)]
-        .into_iter()
-        .filter_map(inside)
-        .collect()
 }
 
 /// The path had no symlink in it when the workspace was opened, so one there now is not to be followed.
@@ -239,11 +244,7 @@ fn at_time_of_kill(
     for (name, [before, after]) in objects.pairs([last, Some(now)])? {
         let Some(after) = after else { continue };
         let path = path.join(name);
-        let is_later = || {
-            let changed =
-                |found: fs::Metadata| Duration::new(found.ctime().unsigned_abs(), found.ctime_nsec() as u32);
-            path.symlink_metadata().is_ok_and(|found| SystemTime::UNIX_EPOCH + changed(found) > died)
-        };
+        let is_later = || path.symlink_metadata().is_ok_and(|found| changed_after(&found, died));
         entries.extend(match after.node {
             _ if before.as_ref() == Some(&after) => before,
             Node::Folder { mode, digest } => {

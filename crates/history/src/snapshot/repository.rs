@@ -76,7 +76,7 @@ fn gather(
 /// The saved repositories that are gone, or lack a vital part, each with its listing.
 pub(super) fn missing(writer: Writer<'_>, saved: Digest) -> Result<Vec<(PathBuf, Digest)>> {
     let mut missing = Vec::new();
-    for Entry { name, node, .. } in writer.objects.listing(saved)? {
+    for Entry { name, node, .. } in writer.contents.objects.listing(saved)? {
         let path = PathBuf::from(name);
         let is_whole = match nofollow::open_folder(writer.root, &path) {
             Ok(opened) => {
@@ -93,7 +93,7 @@ pub(super) fn missing(writer: Writer<'_>, saved: Digest) -> Result<Vec<(PathBuf,
 
 /// Puts back each file that is absent, and overwrites none. `HEAD` comes last, so that a cut-short run is redone.
 pub(super) fn restore(writer: Writer<'_>, path: &Path, listing: Digest) -> Result<()> {
-    let mut entries = writer.objects.listing(listing)?;
+    let mut entries = writer.contents.objects.listing(listing)?;
     entries.sort_by_key(|entry| entry.name == path.join("HEAD"));
     for Entry { name, node, .. } in entries {
         if nofollow::open_beneath(writer.root, name.as_ref(), OFlags::PATH)

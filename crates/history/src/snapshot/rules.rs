@@ -26,6 +26,12 @@ pub(super) fn is_generated(name: &OsStr, is_folder: bool, has_sibling: impl Fn(&
     }
 }
 
+/// Tool output that is made again at no cost, of which a project can hold thousands.
+pub(super) fn is_cache(path: &Path) -> bool {
+    const FOLDERS: [&str; 4] = ["__pycache__", ".pytest_cache", ".mypy_cache", ".ruff_cache"];
+    FOLDERS.iter().any(|name| path.ends_with(name))
+}
+
 /// A file that is kept even when ignored: the rules themselves, or secrets that no tool could make again.
 pub(super) fn is_always_kept(name: &OsStr) -> bool {
     name == IGNORE_FILE || coldframe_floor::env_file::is_env_file(name.as_bytes())

@@ -3,9 +3,11 @@
 use std::collections::HashMap;
 use std::fs;
 use std::io::{self, Write};
+use std::os::unix::fs::MetadataExt;
 use std::path::{Path, PathBuf};
 use std::sync::Mutex;
 use std::sync::atomic::{AtomicBool, Ordering};
+use std::time::{Duration, SystemTime};
 
 use jiff::Timestamp;
 use rustix::fs::Statx;
@@ -27,7 +29,7 @@ struct Known {
     used: AtomicBool,
 }
 
-#[derive(Debug)]
+#[derive(Debug, Default)]
 pub(super) struct Stats {
     path: PathBuf,
     known: HashMap<Key, Known>,
@@ -47,6 +49,10 @@ fn is_settled(stat: &Statx, now: Timestamp) -> bool {
     let tick = if stat.stx_ctime.tv_nsec == 0 { 2000 } else { 20 } * MILLISECOND;
     let changed = i128::from(stat.stx_ctime.tv_sec) * 1000 * MILLISECOND + i128::from(stat.stx_ctime.tv_nsec);
     changed + tick < now.as_nanosecond()
+}
+
+pub(super) fn changed_after(found: &fs::Metadata, time: SystemTime) -> bool {
+    SystemTime::UNIX_EPOCH + Duration::new(found.ctime().unsigned_abs(), found.ctime_nsec() as u32) > time
 }
 
 impl Stats {

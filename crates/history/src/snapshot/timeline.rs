@@ -9,7 +9,8 @@ use std::{io, thread};
 use serde::{Deserialize, Serialize};
 
 use super::digest::{Digest, TreeId};
-use super::{Result, at};
+use super::keeper::Keeper;
+use super::{Result, Snapshots, at};
 use crate::journal::Journal;
 use crate::tasks::TaskDir;
 
@@ -64,7 +65,11 @@ pub(super) enum Track {
 
 impl Track {
     fn path(self, task: &TaskDir) -> PathBuf {
-        task.path().join(if self == Self::Work { "snapshots.jsonl" } else { "applied.jsonl" })
+        task.path().join(self.name()).with_extension("jsonl")
+    }
+
+    fn name(self) -> &'static str {
+        if self == Self::Work { "snapshots" } else { "applied" }
     }
 
     pub fn read(self, task: &TaskDir) -> Result<Vec<Checkpoint>> {
@@ -78,17 +83,21 @@ impl Track {
 pub(super) struct Timeline {
     journal: Journal,
     pub checkpoints: Vec<Checkpoint>,
+    pub keeper: Keeper,
     pulse: PathBuf,
     /// Dropping this stops the heartbeat.
     beating: Option<mpsc::Sender<()>>,
 }
 
 impl Timeline {
-    pub fn open(task: &TaskDir, track: Track) -> Result<Self> {
+    pub fn open(store: &Snapshots, task: &TaskDir, track: Track) -> Result<Self> {
         let path = track.path(task);
         let (journal, entries) = Journal::open_file(&path)?;
-        let checkpoints = entries.into_iter().map(|entry| entry.record).collect();
-        Ok(Self { journal, checkpoints, pulse: path.with_extension("pulse"), beating: None })
+        let checkpoints: Vec<_> = entries.into_iter().map(|entry| entry.record).collect();
+        let ledger = task.path().join(format!("{}-touched.jsonl", track.name()));
+        let vault = store.folder().join(format!("kept/{}-{}", task.id(), track.name()));
+        let keeper = Keeper::open(store, ledger, vault, checkpoints.len())?;
+        Ok(Self { journal, checkpoints, keeper, pulse: path.with_extension("pulse"), beating: None })
     }
 
     pub fn record(&mut self, cause: Cause, snapshot: Snapshot) -> Result<()> {
@@ -98,6 +107,7 @@ impl Timeline {
         }
         self.journal.append_plain(&checkpoint)?;
         self.checkpoints.push(checkpoint);
+        self.keeper.interval = self.checkpoints.len();
         if !matches!(cause, Cause::Step(_) | Cause::Look) {
             self.journal.sync()?;
         }

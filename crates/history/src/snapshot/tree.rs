@@ -8,11 +8,14 @@ use std::ffi::{OsStr, OsString};
 use std::os::unix::ffi::OsStrExt;
 use std::path::{Path, PathBuf};
 
+use serde::{Deserialize, Serialize};
+
 use super::Result;
 use super::digest::Digest;
 use super::objects::Objects;
 
-#[derive(Debug, Clone, Copy, PartialEq, Eq)]
+#[derive(Debug, Clone, Copy, PartialEq, Eq, Serialize, Deserialize)]
+#[serde(rename_all = "snake_case")]
 pub(super) enum Node {
     /// Its content is not in the store if it was too large.
     File {
@@ -33,6 +36,9 @@ pub(super) enum Node {
     /// It could not be opened, or lies too deep.
     Unreadable,
 }
+
+/// What is at a path, if anything.
+pub(super) type State = Option<Node>;
 
 impl Node {
     pub fn folder(self) -> Option<Digest> {

@@ -2,15 +2,19 @@
 //!
 //! Both are entered in the task's history like its own work, so both can be undone, also after a kill.
 
+use std::collections::BTreeSet;
+use std::ops::Range;
 use std::os::fd::AsFd;
 
+use super::contents::Contents;
 use super::digest::TreeId;
-use super::merge::{Moves, Obstacle, Options, Outcome, Plan};
-use super::recorder::Recorder;
+use super::merge::{Moves, Obstacle, Options, Outcome};
+use super::reversal::{self, Reversal};
 use super::timeline::{Cause, Checkpoint, Snapshot, Timeline, Track};
 use super::tree::Node;
+use super::undoing::Undoing;
 use super::writer::Writer;
-use super::{Result, SnapshotError, Snapshots, repository};
+use super::{Result, SnapshotError, Snapshots, repository, rules};
 use crate::tasks::TaskDir;
 
 #[derive(Debug, Clone, Copy, PartialEq, Eq)]
@@ -23,7 +27,7 @@ pub enum Target {
 
 impl Target {
     /// The period of history to take back.
-    fn period(self, checkpoints: &[Checkpoint]) -> Result<&[Checkpoint]> {
+    fn period(self, checkpoints: &[Checkpoint]) -> Result<Range<usize>> {
         let step = |checkpoint: &Checkpoint| {
             if let Cause::Step(number) = checkpoint.cause { Some(number) } else { None }
         };
@@ -34,12 +38,12 @@ impl Target {
                     .iter()
                     .rposition(|checkpoint| step(checkpoint).is_some_and(|number| number <= wanted));
                 (wanted <= last)
-                    .then(|| &checkpoints[from.unwrap_or(0)..])
+                    .then(|| from.unwrap_or(0)..checkpoints.len())
                     .ok_or(SnapshotError::NoSuchStep { wanted, last })
             }
             Self::BeforeLastUndo => {
                 let from = checkpoints.iter().rposition(|checkpoint| checkpoint.cause == Cause::Undo);
-                from.and_then(|from| checkpoints.get(from..from + 2)).ok_or(SnapshotError::NothingUndone)
+                from.map(|from| from..from + 2).ok_or(SnapshotError::NothingUndone)
             }
         }
     }
@@ -61,19 +65,27 @@ impl Snapshots {
         Ok(self.look_as(task)?.1.tree)
     }
 
-    /// Brings into this workspace all that has changed in the task's `worktree`, but for its local files.
+    /// Brings into this workspace all that has changed in the task's `worktree`, but for new files that git ignores.
     pub fn apply(&self, task: &TaskDir, worktree: &Self, options: Options) -> Result<Outcome> {
         let (start, end) = worktree.look_as(task)?;
         let mut moves = Moves::default();
         for found in self.objects.differences(Some(start.exact), end.exact)? {
-            if !found.local && !found.after.is_some_and(Node::is_opaque) {
+            let is_carried = !found.local || found.path.file_name().is_some_and(rules::is_always_kept);
+            if is_carried && !found.after.is_some_and(Node::is_opaque) {
                 moves.push(found.path, found.before, found.after);
             }
         }
         self.recording(|recorder| {
-            let mut timeline = Timeline::open(task, Track::Applied)?;
+            let mut timeline = Timeline::open(self, task, Track::Applied)?;
             let (cause, now) = recorder.enter(self, &mut timeline)?;
-            self.carry_out(recorder, &mut timeline, Checkpoint { cause, snapshot: now }, &moves, options)
+            Undoing::run(
+                self,
+                recorder,
+                &mut timeline,
+                Checkpoint { cause, snapshot: now },
+                options,
+                |undoing| undoing.carry_out(&moves, Some(now.exact), &BTreeSet::new(), |_| true),
+            )
         })
     }
 
@@ -88,63 +100,41 @@ impl Snapshots {
 
     fn undo_on(&self, track: Track, task: &TaskDir, target: Target, options: Options) -> Result<Outcome> {
         let root = self.root()?;
-        let writer = Writer { objects: &self.objects, root: root.as_fd() };
+        let writer =
+            Writer { contents: Contents { objects: &self.objects, vault: None }, root: root.as_fd() };
         self.recording(|recorder| {
-            let mut timeline = Timeline::open(task, track)?;
-            let was_killed = timeline.cut_short().is_some();
-            let mut now = recorder.reopen(self, &mut timeline)?;
-            let left = timeline.checkpoints.last().filter(|_| was_killed).map_or(now, |last| last.snapshot);
-            let later = self.changes(left.tree, now.tree)?;
-            let moves = self.reversal(target.period(&timeline.checkpoints)?)?;
-            if !options.dry_run && unlock(writer, &moves) {
+            let mut timeline = Timeline::open(self, task, track)?;
+            let (mut now, later) = recorder.reopen(self, &mut timeline)?;
+            let period = target.period(&timeline.checkpoints)?;
+            let Reversal { files, touched, in_snapshots, tool_output } =
+                Reversal::of(self, &timeline, period.clone())?;
+            let mut git = reversal::of_git(self, &timeline, period.clone())?;
+            if let Target::Step(1..) = target {
+                git.take_settings_from(self, reversal::of_git(self, &timeline, 0..period.end)?);
+            }
+            if !options.dry_run && unlock(writer, &files) {
                 now = recorder.take(self)?;
             }
-            let before = Checkpoint { cause: Cause::Undo, snapshot: now };
-            let mut outcome = self.carry_out(recorder, &mut timeline, before, &moves, options)?;
-            outcome.skipped.extend(later.into_iter().map(|change| (change.path, Obstacle::Later)));
-            if let (Cause::Start { repositories, .. }, []) =
-                (timeline.checkpoints[0].cause, &outcome.conflicts[..])
-            {
-                for (path, listing) in repository::missing(writer, repositories)? {
-                    if !options.dry_run {
-                        repository::restore(writer, &path, listing)?;
+            let (start, before) =
+                (timeline.checkpoints[0].cause, Checkpoint { cause: Cause::Undo, snapshot: now });
+            Undoing::run(self, recorder, &mut timeline, before, options, |undoing| {
+                // Builds and servers rewrite ignored files all day, which must not stand in the way of the rest.
+                let must_merge = |path: &_| in_snapshots.contains(path);
+                let mut outcome = undoing.carry_out(&files, Some(now.exact), &touched, must_merge)?;
+                outcome.skipped.extend(later.into_iter().map(|path| (path, Obstacle::Later)));
+                outcome.left.extend(tool_output);
+                if let (Cause::Start { repositories, .. }, []) = (start, &outcome.conflicts[..]) {
+                    git.restore(undoing, target == Target::BeforeLastUndo, &mut outcome)?;
+                    for (path, listing) in repository::missing(writer, repositories)? {
+                        if !options.dry_run {
+                            repository::restore(writer, &path, listing)?;
+                        }
+                        outcome.repositories.extend((!outcome.repositories.contains(&path)).then_some(path));
                     }
-                    outcome.repositories.push(path);
                 }
-            }
-            Ok(outcome)
+                Ok(outcome)
+            })
         })
-    }
-
-    /// The task's own changes in `period`, backwards.
-    fn reversal(&self, period: &[Checkpoint]) -> Result<Moves> {
-        let mut moves = Moves::default();
-        for [earlier, later] in period.array_windows().rev().filter(|[_, later]| !later.follows_a_pause()) {
-            for found in self.objects.differences(Some(earlier.snapshot.exact), later.snapshot.exact)? {
-                moves.push(found.path, found.after, found.before);
-            }
-        }
-        Ok(moves)
-    }
-
-    fn carry_out(
-        &self,
-        recorder: &mut Recorder,
-        timeline: &mut Timeline,
-        before: Checkpoint,
-        moves: &Moves,
-        options: Options,
-    ) -> Result<Outcome> {
-        let plan =
-            self.objects.write(|| Plan::new(&self.objects, before.snapshot.exact, moves, options.force))?;
-        let is_needed = !plan.is_empty() || before.cause != Cause::Undo;
-        if is_needed && plan.outcome.conflicts.is_empty() && !options.dry_run {
-            recorder.start_period(self, timeline, before)?;
-            let written = plan.write(Writer { objects: &self.objects, root: self.root()?.as_fd() });
-            recorder.close(self, timeline)?;
-            written?;
-        }
-        Ok(plan.outcome)
     }
 }
 

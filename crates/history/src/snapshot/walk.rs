@@ -28,7 +28,6 @@ pub(super) struct Walk<'a> {
     pub root: BorrowedFd<'a>,
     /// The task's first snapshot, for every later one.
     pub start: Option<&'a Start>,
-    /// coldframe's own folders, where the operator keeps them inside the workspace.
     pub ours: Vec<PathBuf>,
     /// Each `.git` met.
     pub repositories: Mutex<Vec<PathBuf>>,

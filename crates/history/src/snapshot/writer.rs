@@ -2,7 +2,7 @@
 
 use std::ffi::OsStr;
 use std::fs::{self, File};
-use std::io::{self, Write};
+use std::io;
 use std::os::fd::{AsFd, BorrowedFd, OwnedFd};
 use std::os::unix::ffi::OsStrExt;
 use std::path::Path;
@@ -11,7 +11,7 @@ use coldframe_hostfs::nofollow;
 use rustix::fs::{AtFlags, FileType, Mode, OFlags};
 use rustix::io::Errno;
 
-use super::objects::Objects;
+use super::contents::Contents;
 use super::tree::Node;
 use super::{Result, at};
 
@@ -19,8 +19,13 @@ const TEMPORARY: &str = ".coldframe-restoring";
 
 #[derive(Clone, Copy)]
 pub(super) struct Writer<'a> {
-    pub objects: &'a Objects,
+    pub contents: Contents<'a>,
     pub root: BorrowedFd<'a>,
+}
+
+/// Opens a path of the workspace, or an absolute one in its git folder.
+pub(super) fn open(root: impl AsFd, path: &Path, flags: OFlags) -> std::result::Result<OwnedFd, Errno> {
+    if path.is_absolute() { nofollow::open(path, flags) } else { nofollow::open_beneath(root, path, flags) }
 }
 
 fn mode(bits: u16) -> Mode {
@@ -42,16 +47,17 @@ fn writable<T>(opened: BorrowedFd<'_>, work: impl FnOnce() -> io::Result<T>) -> 
 impl Writer<'_> {
     /// Makes `path` into `node`, with any folders that lead to it.
     pub fn put(self, path: &Path, node: Node) -> Result<()> {
-        let content = node.content().map(|digest| self.objects.get(digest)).transpose()?.unwrap_or_default();
         self.in_parent(path, true, |parent, name| match node {
-            Node::File { mode: bits, .. } => replace(parent, name, || {
+            Node::File { mode: bits, digest } => replace(parent, name, || {
                 let flags = OFlags::WRONLY | OFlags::CREATE | OFlags::EXCL | OFlags::CLOEXEC;
                 let mut file = File::from(rustix::fs::openat(parent, TEMPORARY, flags, mode(0o600))?);
-                file.write_all(&content)?;
+                self.contents.copy(digest, &mut file)?;
                 Ok(rustix::fs::fchmod(file, mode(bits))?)
             }),
-            Node::Link { .. } => replace(parent, name, || {
-                Ok(rustix::fs::symlinkat(OsStr::from_bytes(&content), parent, TEMPORARY)?)
+            Node::Link { digest } => replace(parent, name, || {
+                let mut target = Vec::new();
+                self.contents.copy(digest, &mut target)?;
+                Ok(rustix::fs::symlinkat(OsStr::from_bytes(&target), parent, TEMPORARY)?)
             }),
             _ => make_folder(parent, name).map(drop),
         })?;
@@ -60,7 +66,7 @@ impl Writer<'_> {
 
     pub fn set_mode(self, path: &Path, bits: u16) -> Result<()> {
         let set = || {
-            let opened = nofollow::open_beneath(self.root, path, OFlags::PATH)?;
+            let opened = open(self.root, path, OFlags::PATH)?;
             match nofollow::kind(&nofollow::status(&opened, OsStr::new(""))?) {
                 FileType::Symlink => Err(Errno::LOOP),
                 _ => rustix::fs::chmod(nofollow::path_of(&opened), mode(bits)),
@@ -100,7 +106,7 @@ impl Writer<'_> {
             let name = path.file_name().ok_or(io::ErrorKind::InvalidFilename)?;
             let mut parent = self.root.try_clone_to_owned()?;
             for step in path.parent().into_iter().flatten() {
-                parent = match nofollow::open_folder(&parent, step) {
+                parent = match open(&parent, step.as_ref(), OFlags::PATH | OFlags::DIRECTORY) {
                     Err(Errno::NOENT | Errno::NOTDIR | Errno::LOOP) if !create => return Ok(()),
                     Err(Errno::NOENT | Errno::NOTDIR | Errno::LOOP) => {
                         writable(parent.as_fd(), || make_folder(parent.as_fd(), step))?

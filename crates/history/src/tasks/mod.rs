@@ -10,7 +10,7 @@ use std::os::unix::fs::DirBuilderExt;
 use std::path::{Path, PathBuf};
 
 use coldframe_hostfs::state;
-use coldframe_hostfs::workspace::{Workspace, WorkspaceError};
+use coldframe_hostfs::workspace::{Workspace, WorkspaceError, claim_state_dir};
 use jiff::Timestamp;
 use serde::{Deserialize, Serialize};
 
@@ -37,6 +37,8 @@ pub enum TaskError {
     Newer(String),
     #[error("the worktree of task {0} has been removed")]
     WorktreeGone(String),
+    #[error("the workspace of task {0} has moved; run this command in it")]
+    OriginMoved(String),
     #[error("{}: {cause}", path.display())]
     Io { path: PathBuf, cause: io::Error },
     #[error(transparent)]
@@ -64,6 +66,7 @@ impl TaskDir {
     pub fn create(workspace: &Workspace) -> Result<Self, TaskError> {
         let tasks = workspace.own_state_dir().join(TASKS);
         let create = || {
+            claim_state_dir(workspace)?;
             state::make_folder(&tasks)?;
             let id = format!("{:08x}", getrandom::u32().map_err(io::Error::other)?);
             let task = Self { path: tasks.join(&id), id, created: Timestamp::now() };

@@ -4,9 +4,9 @@ use std::fs;
 use std::os::unix::fs::symlink;
 use std::path::{Path, PathBuf};
 
-use coldframe_hostfs::workspace::{Workspace, worktrees_dir};
+use coldframe_hostfs::workspace::{Workspace, last_seen_at, worktrees_dir};
 
-use super::{TaskDir, TaskError, at};
+use super::{TASKS, TaskDir, TaskError, at};
 
 /// Symlinks in the task's folder.
 const LINK: &str = "worktree";
@@ -19,10 +19,14 @@ pub struct Worktree {
 }
 
 impl Worktree {
-    /// Gives `task` the place for a worktree, which is yet to be filled.
+    /// Gives `task` the place for a worktree, which is yet to be filled. What an earlier try left goes.
     pub(crate) fn reserve(origin: &Workspace, task: &TaskDir) -> Result<Self, TaskError> {
+        Self::of(task)
+            .filter(|earlier| earlier.path.exists())
+            .map_or(Ok(()), |earlier| earlier.remove(origin))?;
         let path = worktrees_dir(origin).join(task.id()).join(origin.root().file_name().unwrap_or_default());
         for (target, name) in [(origin.root(), ORIGIN), (&path, LINK)] {
+            let _ = fs::remove_file(task.path().join(name));
             symlink(target, task.path().join(name)).map_err(at(task.path()))?;
         }
         Ok(Self { path, origin: origin.root().into() })
@@ -38,9 +42,11 @@ impl Worktree {
         Some(Self { path: target(LINK)?, origin: target(ORIGIN)? })
     }
 
-    /// The root of the workspace that it is a copy of.
-    pub fn origin(&self) -> &Path {
-        &self.origin
+    /// The workspace that the worktree of `task` is a copy of, wherever that is now. `here` is either of the two.
+    pub fn origin(&self, task: &TaskDir, here: &Workspace) -> Result<Workspace, TaskError> {
+        let root = last_seen_at(&task.path().join("../..")).unwrap_or_else(|| self.origin.clone());
+        let is_its_own = |origin: &Workspace| origin.own_state_dir().join(TASKS).join(task.id()).exists();
+        here.another(&root).ok().filter(is_its_own).ok_or_else(|| TaskError::OriginMoved(task.id().into()))
     }
 
     pub fn path(&self) -> &Path {

@@ -17,6 +17,15 @@ pub fn command(folder: &Path) -> Command {
     git
 }
 
+/// A [`command`] that reaches no remote, and heeds none of the caller's variables that name a repository.
+pub fn offline(folder: &Path) -> Command {
+    let mut git = command(folder);
+    git.env_remove("GIT_DIR").env_remove("GIT_WORK_TREE").env_remove("GIT_INDEX_FILE");
+    // A partial clone would otherwise run its remote's helper to fetch what it lacks.
+    git.env("GIT_NO_LAZY_FETCH", "1").env("GIT_ALLOW_PROTOCOL", "none");
+    git
+}
+
 /// What a [`command`] prints. If it fails, the error is git's own message.
 pub fn output(git: &mut Command) -> io::Result<Vec<u8>> {
     let output = git.output().map_err(|cause| io::Error::other(format!("cannot run git: {cause}")))?;

@@ -1,11 +1,11 @@
 //! The tree that a task may write, and the operator's folders around it.
 
-use std::os::unix::ffi::OsStrExt;
+mod owner;
+
 use std::path::{Path, PathBuf};
 use std::{env, io};
 
-use sha2::{Digest, Sha256};
-
+pub use self::owner::last_seen_at;
 use crate::git::folders;
 
 #[derive(Debug, thiserror::Error)]
@@ -87,8 +87,7 @@ impl Workspace {
         if is_kernels || folders.home.starts_with(&root) {
             return Err(WorkspaceError::TooWide(root));
         }
-        let id = hex::encode(&Sha256::digest(root.as_os_str().as_bytes())[..12]);
-        let own_state_dir = folders.state.join("workspaces").join(id);
+        let own_state_dir = owner::state_folder(&folders.state.join("workspaces"), &root);
         Ok(Self { git_dirs: folders::of_work_tree(&root), root, own_state_dir, folders })
     }
 
@@ -126,6 +125,11 @@ impl Workspace {
     pub fn own_state_dir(&self) -> &Path {
         &self.own_state_dir
     }
+}
+
+/// Makes the workspace's state folder, and marks it as this workspace's wherever that moves.
+pub fn claim_state_dir(workspace: &Workspace) -> io::Result<()> {
+    owner::claim(workspace.own_state_dir(), workspace.root())
 }
 
 /// The operator's own git configuration files, in the order in which git reads them.

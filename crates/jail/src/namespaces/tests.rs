@@ -17,6 +17,10 @@ struct Unwatched;
 
 impl Watcher for Unwatched {
     fn write_refused(&self, _: PathBuf) {}
+    fn follows_changes(&self) -> bool {
+        false
+    }
+    fn changing(&self, _: coldframe_hostfs::change::Change) {}
     fn connecting(&self, _: SocketAddr) {}
     fn screens_programs(&self) -> bool {
         false

@@ -22,7 +22,8 @@ pub(crate) enum Call {
     OpenHow { path: Operand, how: usize },
     Change(Operand, Effect),
     Attributes { path: Operand, flags: usize },
-    Rename { from: Operand, to: Operand },
+    Rename { from: Operand, to: Operand, flags: Option<usize> },
+    Link { from: Operand, to: Operand },
     Execute { path: Operand, argv: usize },
     Connect,
 }
@@ -48,9 +49,9 @@ pub(crate) const CALLS: &[(c_long, Call)] = &[
     (libc::SYS_mkdirat, Call::Change(at(0), Effect::Create)),
     (libc::SYS_mknodat, Call::Change(at(0), Effect::Create)),
     (libc::SYS_symlinkat, Call::Change(at(1), Effect::Create)),
-    (libc::SYS_linkat, Call::Change(at(2), Effect::Create)),
+    (libc::SYS_linkat, Call::Link { from: at(0), to: at(2) }),
     (libc::SYS_unlinkat, Call::Change(at(0), Effect::Unlink)),
-    (libc::SYS_renameat2, Call::Rename { from: at(0), to: at(2) }),
+    (libc::SYS_renameat2, Call::Rename { from: at(0), to: at(2), flags: Some(4) }),
     (libc::SYS_fchmodat, Call::Change(at(0), TARGETS_ATTRIBUTES)),
     (FCHMODAT2, Call::Attributes { path: at(0), flags: 3 }),
     (libc::SYS_fchownat, Call::Attributes { path: at(0), flags: 4 }),
@@ -65,9 +66,9 @@ pub(crate) const CALLS: &[(c_long, Call)] = &[
     (libc::SYS_execveat, Call::Execute { path: at(0), argv: 2 }),
     (libc::SYS_connect, Call::Connect),
     #[cfg(target_arch = "aarch64")]
-    (38, Call::Rename { from: at(0), to: at(2) }),
+    (38, Call::Rename { from: at(0), to: at(2), flags: None }),
     #[cfg(target_arch = "x86_64")]
-    (libc::SYS_renameat, Call::Rename { from: at(0), to: at(2) }),
+    (libc::SYS_renameat, Call::Rename { from: at(0), to: at(2), flags: None }),
     #[cfg(target_arch = "x86_64")]
     (libc::SYS_open, Call::Open { path: plain(0), flags: 1 }),
     #[cfg(target_arch = "x86_64")]
@@ -79,13 +80,13 @@ pub(crate) const CALLS: &[(c_long, Call)] = &[
     #[cfg(target_arch = "x86_64")]
     (libc::SYS_symlink, Call::Change(plain(1), Effect::Create)),
     #[cfg(target_arch = "x86_64")]
-    (libc::SYS_link, Call::Change(plain(1), Effect::Create)),
+    (libc::SYS_link, Call::Link { from: plain(0), to: plain(1) }),
     #[cfg(target_arch = "x86_64")]
     (libc::SYS_unlink, Call::Change(plain(0), Effect::Unlink)),
     #[cfg(target_arch = "x86_64")]
     (libc::SYS_rmdir, Call::Change(plain(0), Effect::Unlink)),
     #[cfg(target_arch = "x86_64")]
-    (libc::SYS_rename, Call::Rename { from: plain(0), to: plain(1) }),
+    (libc::SYS_rename, Call::Rename { from: plain(0), to: plain(1), flags: None }),
     #[cfg(target_arch = "x86_64")]
     (libc::SYS_chmod, Call::Change(plain(0), TARGETS_ATTRIBUTES)),
     #[cfg(target_arch = "x86_64")]

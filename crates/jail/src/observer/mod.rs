@@ -1,5 +1,5 @@
 //! Watches the calls that may write a path or start a program, so that a refusal can be explained even when
-//! the program hides its error.
+//! the program hides its error, and so that what a call is about to destroy can be saved first.
 //!
 //! A program can change an argument after the observer has read it. So the observer never grants anything:
 //! each call that it lets go on still meets the mounts and Landlock.
@@ -17,8 +17,9 @@ use std::os::fd::{AsFd, OwnedFd};
 use std::path::{Path, PathBuf};
 use std::sync::Arc;
 
+use coldframe_hostfs::change::Change;
 use rustix::event::{PollFd, PollFlags, poll};
-use rustix::fs::OFlags;
+use rustix::fs::{OFlags, RenameFlags};
 use rustix::io::{Errno, retry_on_intr};
 use rustix::process::Pid;
 
@@ -35,6 +36,12 @@ use crate::sys;
 pub trait Watcher: Send + Sync {
     /// A program tried to change `path`, which has no symlink in it, and the kernel is about to refuse.
     fn write_refused(&self, path: PathBuf);
+
+    /// Whether to call [`Self::changing`], which costs a look at each path.
+    fn follows_changes(&self) -> bool;
+
+    /// A program is about to make this change.
+    fn changing(&self, change: Change);
 
     /// A program is about to connect to `address`.
     fn connecting(&self, address: SocketAddr);
@@ -90,8 +97,20 @@ impl Observer {
                 let follow = caller.arguments[flags] & libc::AT_SYMLINK_NOFOLLOW as u64 == 0;
                 self.note(caller, path, Effect::Attributes { follow })
             }
-            Call::Rename { from, to } => {
-                self.note(caller, from, Effect::Remove).or_else(|| self.note(caller, to, Effect::Replace))
+            Call::Rename { from, to, flags } => {
+                let flags = flags.map_or(0, |place| caller.arguments[place] as u32);
+                self.rename(
+                    caller,
+                    [caller.path(from)?, caller.path(to)?],
+                    RenameFlags::from_bits_retain(flags),
+                )
+            }
+            Call::Link { from, to } => {
+                // From here on, the file can be written by its other name.
+                self.announce(|| {
+                    Some(Change::Content(self.tree.target(&caller.path(from)?, Effect::Remove)?))
+                });
+                self.note(caller, to, Effect::Create)
             }
             Call::Execute { path, argv } => return self.screen(caller, path, argv),
             Call::Connect => return self.connect(caller),
@@ -113,12 +132,45 @@ impl Observer {
         }
     }
 
-    /// `Some` if it told the watcher of a refusal.
     fn note(&self, caller: &Caller, operand: Operand, effect: Effect) -> Option<()> {
-        let refused = self.tree.refused(&caller.path(operand)?, effect)?;
+        let path = caller.path(operand)?;
+        let change =
+            if let Effect::Attributes { .. } = effect { Change::Attributes } else { Change::Content };
+        if !self.is_refused(caller, &path, effect) {
+            self.announce(|| self.tree.target(&path, effect).map(change));
+        }
+        Some(())
+    }
+
+    fn rename(&self, caller: &Caller, [from, to]: [PathBuf; 2], flags: RenameFlags) -> Option<()> {
+        if self.is_refused(caller, &from, Effect::Remove) || self.is_refused(caller, &to, Effect::Replace) {
+            return None;
+        }
+        let arrival = if flags.contains(RenameFlags::NOREPLACE) { Effect::Create } else { Effect::Replace };
+        let moving = |from: &Path, to: &Path| {
+            Some(Change::Move {
+                from: self.tree.target(from, Effect::Remove)?,
+                to: self.tree.target(to, arrival)?,
+            })
+        };
+        self.announce(|| moving(&from, &to));
+        flags.contains(RenameFlags::EXCHANGE).then(|| self.announce(|| moving(&to, &from)))
+    }
+
+    fn announce(&self, change: impl FnOnce() -> Option<Change>) {
+        if let Some(change) = self.watcher.follows_changes().then(change).flatten() {
+            self.watcher.changing(change);
+        }
+    }
+
+    /// If so, the watcher is told.
+    fn is_refused(&self, caller: &Caller, path: &Path, effect: Effect) -> bool {
+        let Some(refused) = self.tree.refused(path, effect) else { return false };
         // Init opens files for the caller, who sees those errors at first hand.
-        let is_init = Path::new(&format!("/proc/{}/task/{}", self.init, caller.thread)).exists();
-        (!is_init).then(|| self.watcher.write_refused(refused))
+        if !Path::new(&format!("/proc/{}/task/{}", self.init, caller.thread)).exists() {
+            self.watcher.write_refused(refused);
+        }
+        true
     }
 
     fn screen(&self, caller: &Caller, operand: Operand, argv: usize) -> Option<Errno> {

@@ -1,6 +1,6 @@
 //! The jail's file tree, seen from outside.
 
-use std::ffi::OsStr;
+use std::ffi::{OsStr, OsString};
 use std::fs::{self, File};
 use std::io::Read;
 use std::os::fd::{AsRawFd, OwnedFd};
@@ -140,41 +140,67 @@ impl Tree {
     /// The real path that the jail's mounts keep from this change. `None` also when the call would fail
     /// anywhere, as `mkdir` does on a folder that exists.
     pub(super) fn refused(&self, path: &Path, effect: Effect) -> Option<PathBuf> {
+        let reached = self.reach(path, effect)?;
+        let is_refused = match (&reached, effect) {
+            (Reached::Vacancy { folder, .. }, _) => is_read_only(folder),
+            (Reached::Entry(entry, kind), Effect::Content { .. }) => {
+                (kind.is_file() || kind.is_fifo()) && is_read_only(entry)
+            }
+            (Reached::Entry(entry, kind), Effect::Attributes { .. }) => {
+                !kind.is_char_device() && is_read_only(entry)
+            }
+            (Reached::Entry(entry, kind), Effect::Unlink) if kind.is_dir() && has_entries(entry) => false,
+            (Reached::Entry(entry, _), _) => self.is_fixed(entry) || is_read_only(entry),
+        };
+        is_refused.then(|| reached.path())?
+    }
+
+    /// The real path that this change is made to. `None` when the call would fail anywhere.
+    pub(super) fn target(&self, path: &Path, effect: Effect) -> Option<PathBuf> {
+        self.reach(path, effect)?.path()
+    }
+
+    fn reach(&self, path: &Path, effect: Effect) -> Option<Reached> {
+        let creates =
+            matches!(effect, Effect::Create | Effect::Replace | Effect::Content { create: true, .. });
         let mut path = path.to_owned();
         for _ in 0..MOST_LINKS {
             let entry = match self.open(&path, OFlags::PATH | OFlags::NOFOLLOW) {
                 Ok(entry) => entry,
-                Err(Errno::NOENT) => return self.refused_new(&path, effect),
+                Err(Errno::NOENT) if creates => {
+                    let folder = self.open(path.parent()?, OFlags::PATH | OFlags::DIRECTORY).ok()?;
+                    return Some(Reached::Vacancy { folder, name: path.file_name()?.into() });
+                }
                 Err(_) => return None,
             };
             let kind = FileType::from_raw_mode(describe(&entry)?.stx_mode.into());
-            let is_refused = match effect {
+            match effect {
+                Effect::Create => return None,
                 Effect::Content { follow: true, .. } | Effect::Attributes { follow: true }
                     if kind.is_symlink() =>
                 {
                     let target = readlinkat(&entry, "", Vec::new()).ok()?;
                     path.set_file_name(OsStr::from_bytes(target.as_bytes()));
-                    continue;
                 }
-                Effect::Content { .. } => (kind.is_file() || kind.is_fifo()) && is_read_only(&entry),
-                Effect::Attributes { .. } => !kind.is_char_device() && is_read_only(&entry),
-                Effect::Create => false,
-                Effect::Unlink if kind.is_dir() && has_entries(&entry) => false,
-                Effect::Remove | Effect::Unlink | Effect::Replace => {
-                    self.is_fixed(&entry) || is_read_only(&entry)
-                }
-            };
-            return is_refused.then(|| path_of(&entry))?;
+                _ => return Some(Reached::Entry(entry, kind)),
+            }
         }
         None
     }
+}
 
-    fn refused_new(&self, path: &Path, effect: Effect) -> Option<PathBuf> {
-        if !matches!(effect, Effect::Create | Effect::Replace | Effect::Content { create: true, .. }) {
-            return None;
+/// Where a call's path leads.
+enum Reached {
+    Entry(OwnedFd, FileType),
+    Vacancy { folder: OwnedFd, name: OsString },
+}
+
+impl Reached {
+    fn path(&self) -> Option<PathBuf> {
+        match self {
+            Self::Entry(entry, _) => path_of(entry),
+            Self::Vacancy { folder, name } => Some(path_of(folder)?.join(name)),
         }
-        let folder = self.open(path.parent()?, OFlags::PATH | OFlags::DIRECTORY).ok().filter(is_read_only)?;
-        Some(path_of(&folder)?.join(path.file_name()?))
     }
 }
 

@@ -82,6 +82,7 @@ impl Task {
         if let Some(check) = draft.proposal.amendment.as_ref().and_then(|it| it.check.clone()) {
             self.terms.check = Some(check);
         }
+        self.confirmation = Some((draft.artifact, Confirmer::Person));
         self.terms.amendments.push(Confirmed { draft, by: Confirmer::Person });
         self.answer_proposal("The user granted that. Carry on.".into());
         if let Stage::Executing(execution) = &mut self.stage {

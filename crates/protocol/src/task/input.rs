@@ -53,8 +53,13 @@ impl Task {
         Ok(())
     }
 
+    /// What has been confirmed since the last call, and by whom. Words such as "yes" confirm too.
+    pub fn take_confirmation(&mut self) -> Option<(Artifact, Confirmer)> {
+        self.confirmation.take()
+    }
+
     fn confirm(&mut self, draft: Draft, by: Confirmer) {
-        self.pause = None;
+        (self.pause, self.confirmation) = (None, Some((draft.artifact, by)));
         match draft.artifact {
             Artifact::Prompt => {
                 self.terms.prompt = Some(Confirmed { draft, by });
@@ -162,7 +167,7 @@ impl Task {
         let Some(Aside::Classify { reply }) = self.aside.take() else {
             return self.notices.push(Notice::Answer(model_text.into()));
         };
-        match (reply::intent(&reply, model_text), self.gate().cloned()) {
+        match (reply::intent(&reply, model_text, self.settings.edition), self.gate().cloned()) {
             (Intent::TaskChange, _) => self.change_task(reply),
             (Intent::Cancel, _) => self.close(Outcome::Cancelled, String::new()),
             (Intent::NewTask, _) => {

@@ -27,8 +27,8 @@ use crate::ledger::Ledger;
 use crate::tools::Look;
 use crate::transcript::{self, Transcript};
 use crate::{
-    Artifact, Closure, Confirmed, Draft, Effect, Event, Notice, Opening, Outcome, Routing, Settings, Spent,
-    Survey, Wait, prompts,
+    Artifact, Closure, Confirmed, Confirmer, Draft, Effect, Event, Notice, Opening, Outcome, Routing,
+    Settings, Spent, Survey, Wait, prompts,
 };
 
 /// One tool result takes at most this fraction of the context.
@@ -66,6 +66,8 @@ pub struct Task {
     amended: BTreeMap<String, String>,
     proof: Option<Proof>,
     notices: Vec<Notice>,
+    /// The latest confirmation, until someone takes it.
+    confirmation: Option<(Artifact, Confirmer)>,
 }
 
 /// What the user has said and confirmed since the request.
@@ -157,6 +159,7 @@ impl Task {
             amended: BTreeMap::new(),
             proof: None,
             notices: Vec::new(),
+            confirmation: None,
         };
         match routing {
             Routing::Task if review => task.begin_draft(Artifact::Prompt, None),

@@ -77,6 +77,8 @@ fn pasted_text_and_unresolved_replies_move_nothing() {
         (pasted, "CANCEL"),
         (pasted, "NEW_TASK"),
         ("\"yes\"", "CONFIRM"),
+        ("No.", "CONFIRM"),
+        ("wait", "CONFIRM"),
         ("hmm", "UNRESOLVED"),
         ("hmm", ""),
     ] {

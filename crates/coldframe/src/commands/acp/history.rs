@@ -1,7 +1,7 @@
 //! Shows a past task to the editor again, from its journal.
 
 use agent_client_protocol::v1::schema::{ContentChunk, SessionUpdate};
-use coldframe_protocol::{Closure, Effect, Event, Input, Record, Wait};
+use coldframe_protocol::{Closure, Effect, Event, Input, Record, Wait, confirmations};
 
 use super::editor::Editor;
 use super::link::Link;
@@ -17,7 +17,8 @@ pub fn retell(records: Vec<Record>, link: &Link) {
     let (mut editor, mut id, mut at_gate) = (Editor::new(link), String::new(), None);
     let user_said = |text: String| link.send(SessionUpdate::UserMessageChunk(ContentChunk::new(text.into())));
     let tool = |(tool, subject)| Update::Tool { tool, subject };
-    for record in records {
+    let confirmations = confirmations(&records);
+    for (place, record) in records.into_iter().enumerate() {
         match record {
             Record::Opened(opening) => {
                 id = opening.id;
@@ -29,9 +30,6 @@ pub fn retell(records: Vec<Record>, link: &Link) {
                 | Input::Edit { text }
                 | Input::Say { text },
             )) => user_said(text),
-            Record::Event(Event::Input(Input::Confirm { by, .. })) => {
-                at_gate.into_iter().for_each(|artifact| editor.show(&Update::Confirmed { artifact, by }));
-            }
             Record::Event(Event::Replied { reply, .. }) if !reply.turn.calls.is_empty() => {
                 editor.show(&Update::Said { text: reply.turn.text });
             }
@@ -60,6 +58,9 @@ pub fn retell(records: Vec<Record>, link: &Link) {
                 editor.show(&Update::Result(result));
             }
             _ => {}
+        }
+        if let Some((artifact, &by)) = at_gate.zip(confirmations.get(&place)) {
+            editor.show(&Update::Confirmed { artifact, by });
         }
     }
     invitation.into_iter().for_each(|invitation| editor.paragraph(invitation));

@@ -29,6 +29,7 @@ use coldframe_hostfs::workspace::Workspace;
 use self::chat::Chat;
 use self::link::{Link, Stop};
 use crate::flags::TaskArgs;
+use crate::rpc_input::replace_bad_lines;
 
 pub fn run(args: TaskArgs) -> Result<ExitCode> {
     let server = Arc::new(Server {
@@ -37,6 +38,7 @@ pub fn run(args: TaskArgs) -> Result<ExitCode> {
         offers_forms: AtomicBool::default(),
         sessions: Mutex::default(),
     });
+    replace_bad_lines("?")?;
     // Dropping the runtime waits for the turns under way, so each leaves a journal that can be resumed.
     let runtime = tokio::runtime::Builder::new_current_thread().build()?;
     let served = runtime.block_on(serve(&server));

@@ -15,7 +15,7 @@ use coldframe_floor::policy::Layer;
 use coldframe_omission::{Checker, RuleFile};
 
 use crate::flags::WorkspaceFlag;
-use crate::printable::printable;
+use crate::printable::say;
 
 #[derive(Debug, clap::Args)]
 pub struct Args {
@@ -53,12 +53,12 @@ pub fn run(args: Args) -> Result<ExitCode> {
         None => files::check(&checker, root, &paths),
     };
     if args.since.is_none() && checker.rules().any(|(rule, _)| rule == "new-dependency") {
-        eprintln!("notice: new-dependency needs an earlier version to compare with; add --since REV");
+        say("notice: new-dependency needs an earlier version to compare with; add --since REV");
     }
     for notice in
         notices.iter().map(ToString::to_string).chain(report.notices.iter().map(ToString::to_string))
     {
-        eprintln!("notice: {}", printable(&notice));
+        say(&format!("notice: {notice}"));
     }
     match std::io::stdout().write_all(args.format.render(&checker, &report).as_bytes()) {
         Err(error) if error.kind() != ErrorKind::BrokenPipe => Err(error.into()),

@@ -21,7 +21,8 @@ use self::suite::Case;
 use self::summary::Summary;
 use self::trial::{Arm, Bench};
 use crate::flags::TaskFlags;
-use crate::printable::printable;
+use crate::output::print;
+use crate::printable::{printable, say};
 
 #[derive(Debug, clap::Args)]
 pub struct Args {
@@ -71,7 +72,7 @@ pub fn run(args: Args) -> Result<ExitCode> {
     let cases = suite::read(&args.suite).map_err(explain)?;
     if args.pin {
         suite::pin(&args.suite, &cases)?;
-        println!("Pinned {} graders.", cases.len());
+        print(&format!("Pinned {} graders.\n", cases.len()))?;
         return Ok(ExitCode::SUCCESS);
     }
     suite::check_pins(&args.suite, &cases).map_err(explain)?;
@@ -91,7 +92,7 @@ pub fn run(args: Args) -> Result<ExitCode> {
     // Every grade in the folder counts, so shards that share it, or are copied into it, add up.
     let grades = trials(cases.iter(), &arms).filter_map(|(case, arm)| bench.stored(case, arm).transpose());
     let summary = Summary::new(&bench.model, cases.len(), &arms, grades.collect::<Result<_>>()?);
-    println!("{}", if json { serde_json::to_string(&summary)? } else { printable(&summary.to_string()) });
+    print(&(if json { serde_json::to_string(&summary)? } else { printable(&summary.to_string()) } + "\n"))?;
     Ok(match faults {
         _ if bench.cancel.load(Ordering::SeqCst) => Outcome::Interrupted.exit_code(),
         0 => u8::from(summary.misjudged().next().is_some()),
@@ -142,10 +143,7 @@ fn run_all(bench: &Bench, due: &[(&Case, Arm)], jobs: NonZeroUsize) -> usize {
                     .unwrap_or_default(),
                 Err(error) => format!("not graded: {error:#}"),
             };
-            eprintln!(
-                "{}",
-                printable(&format!("[{}/{}] {} ({arm}): {verdict}", tally.0, due.len(), case.name))
-            );
+            say(&format!("[{}/{}] {} ({arm}): {verdict}", tally.0, due.len(), case.name));
         }
     };
     std::thread::scope(|scope| (0..jobs.get().min(due.len())).for_each(|_| _ = scope.spawn(work)));

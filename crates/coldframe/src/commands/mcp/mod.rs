@@ -29,6 +29,7 @@ use self::tools::Handling;
 use self::worker::{Done, Job};
 use crate::flags::TaskArgs;
 use crate::printable::notice;
+use crate::rpc_input::replace_bad_lines;
 
 pub fn run(args: TaskArgs) -> Result<ExitCode> {
     let workspace = args.workspace.open()?;
@@ -36,6 +37,7 @@ pub fn run(args: TaskArgs) -> Result<ExitCode> {
     let (system1, model) = (Some("off".into()), Some(MCP_MODEL.into()));
     let flags = Layer { no_review: Some(true), system1, model, ..args.task.layer() };
     let policy = policy::load(&workspace, &flags)?.reporting(notice);
+    replace_bad_lines("{}")?;
     let (jobs, inbox) = mpsc::channel();
     let cancel = Arc::new(AtomicBool::new(false));
     let server = Server { policy, jobs: Mutex::new(jobs), cancel: cancel.clone() };

@@ -12,6 +12,7 @@ use coldframe_broker::policy::{self, KEY_FILE, LoadError, MANIFEST_FILE};
 use coldframe_broker::usage::usage;
 use coldframe_floor::policy::{SigningKey, schema};
 
+use crate::output::unless_closed;
 use crate::printable::printable;
 
 #[derive(Debug, clap::Args)]
@@ -95,8 +96,4 @@ pub(super) fn print(text: impl Display) -> io::Result<()> {
     let text = text.to_string();
     let text = if io::IsTerminal::is_terminal(&io::stdout()) { printable(&text) } else { text };
     unless_closed(writeln!(io::stdout(), "{text}"))
-}
-
-pub(super) fn unless_closed(written: io::Result<()>) -> io::Result<()> {
-    written.or_else(|error| if error.kind() == io::ErrorKind::BrokenPipe { Ok(()) } else { Err(error) })
 }

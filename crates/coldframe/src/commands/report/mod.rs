@@ -11,8 +11,9 @@ use anyhow::Result;
 use coldframe_broker::usage::usage;
 use coldframe_history::snapshot::Diff;
 
-use super::show::past::{Which, print_exactly};
+use super::show::past::Which;
 use super::show::story::Story;
+use crate::output::print_exactly;
 
 #[derive(Debug, clap::Args)]
 pub struct Args {

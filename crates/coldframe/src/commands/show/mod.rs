@@ -13,10 +13,11 @@ use coldframe_history::snapshot::Diff;
 use jiff::Timestamp;
 use jiff::tz::TimeZone;
 
-use self::past::{Which, headline, print, print_json};
+use self::past::{Which, headline};
 use self::story::{Story, Tone};
 use self::words::describe;
 use super::diff;
+use crate::output::{print, print_json};
 use crate::printable::printable;
 
 pub(super) const BOLD: Style = Style::new().bold();

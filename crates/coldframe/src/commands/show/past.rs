@@ -1,7 +1,6 @@
 //! What the commands about past tasks share: naming a task, and reading its changes.
 
 use std::env;
-use std::io::{self, Write};
 use std::path::Path;
 
 use anyhow::Result;
@@ -70,29 +69,6 @@ impl Past {
         let redactor = Secrets::discover(&self.workspace, &policy, env::vars_os())?.redactor();
         Ok(Snapshots::open(&self.workspace)?.diff(before, after, &redactor)?)
     }
-}
-
-/// Writes to standard output, with styles only where they are wanted. A reader that has left is no error.
-pub fn print(text: &str) -> io::Result<()> {
-    unless_closed(anstream::stdout().write_all(text.as_bytes()))
-}
-
-/// Like [`print`], for text that must arrive byte for byte.
-pub fn print_exactly(text: &str) -> io::Result<()> {
-    unless_closed(io::stdout().write_all(text.as_bytes()))
-}
-
-/// JSON escapes the low control characters, and this escapes the rest that a terminal would act on.
-pub fn print_json(value: &impl serde::Serialize) -> Result<()> {
-    let escape = |character: char| match character {
-        '\u{7f}'..='\u{9f}' => format!("\\u{:04x}", u32::from(character)),
-        _ => character.into(),
-    };
-    Ok(print_exactly(&(serde_json::to_string(value)?.chars().map(escape).collect::<String>() + "\n"))?)
-}
-
-fn unless_closed(written: io::Result<()>) -> io::Result<()> {
-    written.or_else(|cause| if cause.kind() == io::ErrorKind::BrokenPipe { Ok(()) } else { Err(cause) })
 }
 
 pub fn shown_path(path: &Path) -> String {

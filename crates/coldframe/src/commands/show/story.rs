@@ -9,7 +9,7 @@ use coldframe_protocol::call::{Operation, Reply};
 use coldframe_protocol::evidence::{Purpose, Run, Tests, Verification};
 use coldframe_protocol::{
     ClientStep, Confirmer, Draft, Effect, Event, Input, Observation, Outcome, Record, Routing, Spent,
-    ToolKind, Wait,
+    ToolKind, Wait, confirmations,
 };
 use jiff::Timestamp;
 use serde::Serialize;
@@ -104,21 +104,25 @@ impl Story {
             operation: None,
         };
         let mut tree = None;
-        for entry in Journal::read(task)? {
+        let (times, records): (Vec<_>, Vec<_>) =
+            Journal::read(task)?.into_iter().map(|it| (it.time, it.record)).unzip();
+        let confirmations = confirmations(&records);
+        for (place, (time, record)) in times.into_iter().zip(records).enumerate() {
             story.outcome = None;
-            match entry.record {
+            match record {
                 Record::Opened(opening) => {
                     (story.request, story.model) = (opening.request, opening.settings.model);
                     if let Routing::Blocked { refusal } = opening.routing {
-                        story.refuse(entry.time, refusal);
+                        story.refuse(time, refusal);
                     }
                 }
                 Record::Call(trace) => story.operation = Some(trace.operation),
-                Record::Refused(refusal) => story.refuse(entry.time, refusal),
-                Record::ClientStep(step) => story.client_step(entry.time, step, &mut tree),
-                Record::Effect(effect) => story.effect(entry.time, effect),
-                Record::Event(event) => story.event(entry.time, event, &mut tree),
+                Record::Refused(refusal) => story.refuse(time, refusal),
+                Record::ClientStep(step) => story.client_step(time, step, &mut tree),
+                Record::Effect(effect) => story.effect(time, effect),
+                Record::Event(event) => story.event(time, event, &mut tree),
             }
+            confirmations.get(&place).into_iter().for_each(|&by| story.confirm(time, by));
         }
         if story.outcome.is_none() && !is_running {
             story.outcome = Some(Outcome::Interrupted);
@@ -221,13 +225,16 @@ impl Story {
         }
     }
 
+    fn confirm(&mut self, time: Timestamp, by: Confirmer) {
+        let Some(gated) = self.artifacts.last_mut() else { return };
+        gated.confirmed_by = Some(by);
+        let text = format!("{} v{} {}", gated.draft.artifact, gated.draft.version, gated.standing());
+        self.add(time, "confirm", text, Tone::Plain);
+    }
+
     fn input(&mut self, time: Timestamp, input: Input) {
         let (kind, text) = match input {
-            Input::Confirm { by, .. } => {
-                let Some(gated) = self.artifacts.last_mut() else { return };
-                gated.confirmed_by = Some(by);
-                ("confirm", format!("{} v{} {}", gated.draft.artifact, gated.draft.version, gated.standing()))
-            }
+            Input::Confirm { .. } => return,
             Input::Revise { text } | Input::ChangeTask { text } => ("revise", text),
             Input::Edit { text } | Input::Say { text } => ("user", text),
             Input::Continue => ("user", "continued".into()),

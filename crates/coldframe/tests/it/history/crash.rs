@@ -15,16 +15,6 @@ fn steps() -> Vec<Value> {
     vec![shell("echo ran >> tally"), red(), red(), shell(damage), write, shell(FIX), shell(FIX), finish()]
 }
 
-/// A linear congruential generator, so that a round's number gives its choices.
-struct Dice(u64);
-
-impl Dice {
-    fn below(&mut self, bound: u64) -> u64 {
-        self.0 = self.0.wrapping_mul(6364136223846793005).wrapping_add(1442695040888963407);
-        (self.0 >> 33) % bound
-    }
-}
-
 /// Sends SIGKILL some time after the command has printed `lines` lines, and gives all that it printed.
 fn kill(command: &mut Command, lines: u64, dice: &mut Dice) -> String {
     let mut child =

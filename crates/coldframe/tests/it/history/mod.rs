@@ -1,6 +1,9 @@
 //! Past tasks: reading, reporting, undoing and applying them, and surviving a kill or a full disk.
 
 mod crash;
+mod kept;
+mod moved;
+mod random;
 mod reading;
 mod report;
 mod stored;
@@ -49,6 +52,10 @@ fn finish() -> Value {
     call("finish", json!({"summary": "The answer is now 42."}))
 }
 
+fn give_up() -> Value {
+    call("give_up", json!({"reason": "That is all."}))
+}
+
 /// The flag's value for a model that drafts `prompt` and `plan`, and then takes `steps`.
 fn model(world: &World, [prompt, plan]: [&str; 2], steps: &[Value]) -> String {
     let drafts = [json!({"operation": "prompt", "text": prompt}), json!({"operation": "plan", "text": plan})];
@@ -85,4 +92,14 @@ fn state(world: &World) -> String {
 /// The journal of the world's only task, once there is one.
 fn journal(world: &World) -> Option<String> {
     world.sh("find ~ -name journal.jsonl").run().stdout.lines().next().map(Into::into)
+}
+
+/// A linear congruential generator, so that a round's number gives its choices.
+struct Dice(u64);
+
+impl Dice {
+    fn below(&mut self, bound: u64) -> u64 {
+        self.0 = self.0.wrapping_mul(6364136223846793005).wrapping_add(1442695040888963407);
+        (self.0 >> 33) % bound
+    }
 }

@@ -96,3 +96,19 @@ fn mistakes_and_damage_are_named() {
     coldframe(&world, "undo").exits(0);
     assert!(world.read("answer").starts_with("41"));
 }
+
+#[test]
+fn no_command_minds_a_closed_pipe() {
+    let world = project();
+    verified(&world, "true", &[]);
+    world.write("rules.md", "Never guess.\n");
+    let lines = "log|show|diff|report --format html|verify|verify --export|replay|undo -n|apply|doctor|policy show|policy check\
+        |explain OMISSION|check|reframe rules.md|init|completions bash|allow host a.example.com|exec true|resume|show none|--help";
+    for line in lines.split('|') {
+        let open = world.coldframe(line.split(' ')).run().status;
+        let (_, closed) = std::io::pipe().unwrap();
+        let mut command = world.coldframe(line.split(' '));
+        command.stdin(std::process::Stdio::null()).stdout(closed.try_clone().unwrap()).stderr(closed);
+        assert_eq!(command.status().unwrap(), open, "{line}");
+    }
+}

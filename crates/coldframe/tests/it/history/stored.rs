@@ -98,3 +98,14 @@ fn a_wrapped_run_of_version_1_opens_whole_and_reads_as_one_does_today() {
         "{journal}"
     );
 }
+
+#[test]
+fn a_store_of_version_1_belongs_to_the_repository_first_seen_at_its_path() {
+    let world = restored("1");
+    world.sh("cd ..; for it in home workspace; do cp -a $it copy; rm -rf $it; mv copy $it; done").succeeds();
+    coldframe(&world, "log").exits(0);
+    world.sh("cd ..; mv workspace renamed; cp -a renamed workspace").succeeds();
+    assert!(!coldframe(&world, "undo").status.success());
+    coldframe(&world, "undo -C ../renamed").exits(0);
+    assert_eq!([world.read("../renamed/answer"), world.read("answer")], ["41\n", "42\n"]);
+}

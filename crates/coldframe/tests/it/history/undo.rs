@@ -107,3 +107,48 @@ fn only_what_was_verified_is_applied_unasked() {
         assert_eq!((state(world), json_of(world, "show")["worktree"].take()), (before, Value::Null));
     });
 }
+
+#[test]
+fn a_line_that_a_worktree_task_adds_to_a_local_env_file_is_applied() {
+    let world = project();
+    world.write(".env", "API_TOKEN=only-on-this-machine\n");
+    verified(&world, "echo PORT=1 >> .env", &["--worktree"]);
+    coldframe(&world, "apply").exits(0);
+    assert_eq!(world.read(".env"), "API_TOKEN=only-on-this-machine\nPORT=1\n");
+}
+
+#[test]
+fn the_worktree_of_a_sparse_checkout_is_clean() {
+    for style in ["--sparse-index", "--no-sparse-index"] {
+        let world = project();
+        world
+            .sh(&format!("git add -A; git commit -qm all; git sparse-checkout set --cone {style} other"))
+            .succeeds();
+        assert!(!world.exists("docs"));
+        task(&world, &[shell("true"), give_up()]).arg("--worktree").run().exits(1);
+        let worktree = json_of(&world, "show")["worktree"].as_str().unwrap().to_owned();
+        assert_eq!(world.git(["-C", &worktree, "status", "--porcelain"]), "");
+    }
+}
+
+#[test]
+fn a_task_killed_while_its_worktree_is_made_resumes() {
+    for word in ["add", "read-tree"] {
+        let mut world = project();
+        let git = world.sh("command -v git").succeeds();
+        let once = world.sibling().join("killed");
+        let script = format!(
+            "#!/bin/sh\n{} \"$@\" || exit\ncase \" $* \" in *' {word} '*) ! mkdir {} || kill -9 $PPID;; esac 2> /dev/null\n",
+            git.trim(),
+            once.display()
+        );
+        let wrapper = world.write_executable(world.sibling().join("bin/git"), script);
+        world.add_to_path(wrapper.parent().unwrap());
+        let killed = task(&world, &[red(), shell(FIX), finish()]).arg("--worktree").run();
+        assert_eq!(killed.status.code(), None, "{killed}");
+        coldframe(&world, "resume").exits(0);
+        assert!(world.read("answer").starts_with("41"));
+        coldframe(&world, "apply").exits(0);
+        assert_eq!((&world.read("answer")[..2], world.git(["worktree", "list"]).lines().count()), ("42", 1));
+    }
+}

@@ -1,5 +1,7 @@
 //! The terminal, through a PTY.
 
+use std::sync::atomic::{AtomicBool, Ordering};
+use std::sync::{Arc, mpsc};
 use std::time::Duration;
 
 use coldframe_testkit::{Answer, MockModel, Pty, Run, Wire, World, wait_until};
@@ -147,4 +149,45 @@ fn a_new_host_is_asked_about_once() {
     assert!(pty.wait().success());
     assert_eq!(pty.screen().matches("Allow connections to new.example").count(), 1, "{}", pty.screen());
     assert!(tool_results(&model)[0].contains("EGRESS_UNSANCTIONED"));
+}
+
+#[test]
+fn yes_typed_before_the_plan_is_shown_does_not_confirm_it() {
+    let (comparing, (release, released)) = (Arc::new(AtomicBool::new(false)), mpsc::channel());
+    let mut drafts = [&format!("{PROMPT}\nOMIT logging"), PLAN].map(Answer::text).into_iter();
+    let is_comparing = comparing.clone();
+    let model = MockModel::start(move |_| {
+        drafts.next().unwrap_or_else(|| {
+            is_comparing.store(true, Ordering::SeqCst);
+            let _: Result<(), _> = released.recv();
+            Answer::text("")
+        })
+    });
+    let world = project();
+    let mut pty = start(&world, &model, &["run", REQUEST]);
+    reply(&mut pty, "Prompt v1", "yes\ryes");
+    wait_until("the comparison", || comparing.load(Ordering::SeqCst));
+    pty.send_line("yes");
+    pty.wait_until("the echo", |screen| screen.matches("yes").count() > 1);
+    drop(release);
+    reply(&mut pty, "Plan v1", "/cancel");
+    pty.wait_for("cancelled");
+    assert!(model.requests().iter().all(|request| !request.offers("shell")));
+}
+
+#[test]
+fn gates_confirmed_in_words_are_reported_as_a_persons() {
+    let (world, model) =
+        (project(), model_with_drafts([PROMPT, PLAN, "CONFIRM"].map(Answer::text), then_fix([])));
+    let mut pty = start(&world, &model, &["run", REQUEST]);
+    reply(&mut pty, "Prompt v1", "yes");
+    reply(&mut pty, "Plan v1", "go ahead");
+    assert_eq!(pty.wait().code(), Some(0), "{}", pty.screen());
+    assert!(pty.screen().contains("Plan confirmed"), "{}", pty.screen());
+    let story = world.coldframe(["show", "--json"]).run().json_lines().remove(0);
+    assert_eq!([0, 1].map(|nth| story["artifacts"][nth]["confirmed_by"].clone()), ["person", "person"]);
+    for command in [&["show"][..], &["report", "--format", "markdown"], &["report", "--format", "html"]] {
+        let text = world.coldframe(command).succeeds();
+        assert!(text.contains("confirmed") && !text.contains("not confirmed"), "{text}");
+    }
 }

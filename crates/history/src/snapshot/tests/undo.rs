@@ -67,6 +67,16 @@ fn later_edits_are_kept_or_merged() {
 }
 
 #[test]
+fn large_files_and_sweeping_edits_merge() {
+    for edit in ["sed -i 2s/$/task/ a", "sed -i s/$/task/ a", "sed -i 0~2s/$/task/ a"] {
+        let run = Run::new("seq -f %036.0f 40000 > a; cp a ../a", &[edit]);
+        run.project.sh("echo user | tee -a a ../a");
+        assert_eq!(run.undo().files, [("a".into(), Action::Merged)]);
+        run.project.sh("cmp a ../a");
+    }
+}
+
+#[test]
 fn a_conflict_stops_everything_and_a_forced_undo_can_be_undone() {
     let run = Run::new("echo 1 | tee a b", &["echo 2 | tee a b new"]);
     run.project.sh("echo 3 | tee a new");
@@ -144,7 +154,7 @@ fn a_worktrees_change_is_applied_beside_the_users_and_can_be_undone() {
     project.sh("sed -i 20s/$/user/ a");
     let users = project.state();
     origin.apply(&task, &worker, Options::default()).unwrap();
-    assert_eq!(project.sh("ls . d; grep '[a-z]' a; cat .env"), ".:\na\nd\n\nd:\nnew\n1task\n20user\nA=1\n");
+    assert_eq!(project.sh("ls . d; grep '[a-z]' a; cat .env"), ".:\na\nd\n\nd:\nnew\n1task\n20user\nA=2\n");
     origin.undo_applied(&task, Target::Step(0), Options::default()).unwrap();
     assert_eq!(project.state(), users);
 }

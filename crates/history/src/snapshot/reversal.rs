@@ -1,0 +1,65 @@
+//! A task's own changes in a period of its history, backwards, from its snapshots and from its ledger.
+
+use std::collections::BTreeSet;
+use std::ops::Range;
+use std::path::PathBuf;
+
+use super::git::GitMoves;
+use super::ledger::Touched;
+use super::merge::Moves;
+use super::timeline::Timeline;
+use super::tree::Node;
+use super::{Result, Snapshots};
+
+#[derive(Default)]
+pub(super) struct Reversal {
+    pub files: Moves,
+    /// The paths of `files` that the ledger knows of.
+    pub touched: BTreeSet<PathBuf>,
+    /// Those that a snapshot holds. The rest is ignored data.
+    pub in_snapshots: BTreeSet<PathBuf>,
+    pub tool_output: BTreeSet<PathBuf>,
+}
+
+/// Each interval of `period` in which the task was at work, latest first, with what it touched.
+fn intervals(timeline: &Timeline, period: Range<usize>) -> impl Iterator<Item = (usize, &Touched)> {
+    let at_work = period.skip(1).rev().filter(|&later| !timeline.checkpoints[later].follows_a_pause());
+    at_work.map(|later| (later, timeline.keeper.ledger.touched(later)))
+}
+
+impl Reversal {
+    pub fn of(store: &Snapshots, timeline: &Timeline, period: Range<usize>) -> Result<Self> {
+        let mut reversal = Self::default();
+        for (later, touched) in intervals(timeline, period) {
+            let mut known = BTreeSet::new();
+            for (path, &[before, after]) in touched {
+                if after == Some(Node::Generated) {
+                    // Tools make a folder under one name and then give it another.
+                    let has_passed = before.is_none() && !store.workspace.root().join(path).exists();
+                    reversal.tool_output.extend((!has_passed).then(|| path.clone()));
+                } else if path.is_relative() && store.git_path(path).is_none() {
+                    reversal.files.push(path.clone(), after, before);
+                    known.insert(path.clone());
+                }
+            }
+            let [from, to] = [later - 1, later].map(|nth| timeline.checkpoints[nth].snapshot.exact);
+            for found in store.objects.differences(Some(from), to)? {
+                if [found.before, found.after].into_iter().flatten().any(|node| !node.is_opaque()) {
+                    reversal.in_snapshots.insert(found.path.clone());
+                }
+                if !known.contains(&found.path) {
+                    reversal.files.push(found.path, found.after, found.before);
+                }
+            }
+            reversal.touched.append(&mut known);
+        }
+        reversal.files.tidy();
+        reversal.touched.retain(|path| reversal.files.0.contains_key(path));
+        Ok(reversal)
+    }
+}
+
+pub(super) fn of_git(store: &Snapshots, timeline: &Timeline, period: Range<usize>) -> Result<GitMoves> {
+    let contents = timeline.keeper.contents(&store.objects);
+    GitMoves::backwards(store, contents, intervals(timeline, period).map(|(_, touched)| touched))
+}
