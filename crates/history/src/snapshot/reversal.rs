@@ -43,7 +43,17 @@ impl Reversal {
                 }
             }
             let [from, to] = [later - 1, later].map(|nth| timeline.checkpoints[nth].snapshot.exact);
+            let mut veiled = None::<PathBuf>;
             for found in store.objects.differences(Some(from), to)? {
+                // `git add -f` or `git rm --cached` changes what a snapshot sees of an ignored path, and no file.
+                let is_left_out = |node| matches!(node, Node::Ignored | Node::Generated);
+                if found.before.zip(found.after).is_some_and(|(was, is)| is_left_out(was) || is_left_out(is))
+                {
+                    veiled = Some(found.path.clone());
+                }
+                if veiled.as_ref().is_some_and(|veiled| found.path.starts_with(veiled)) {
+                    continue;
+                }
                 if [found.before, found.after].into_iter().flatten().any(|node| !node.is_opaque()) {
                     reversal.in_snapshots.insert(found.path.clone());
                 }

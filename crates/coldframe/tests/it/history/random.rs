@@ -1,6 +1,8 @@
 //! Random destruction by a task, with the user's own work in between. Undo must lose none of that work.
 
 use std::collections::{BTreeMap, BTreeSet};
+use std::fmt::Debug;
+use std::os::unix::fs::MetadataExt;
 
 use super::kept::{GIT_STATE, WORK};
 use super::*;
@@ -9,7 +11,7 @@ const DAMAGE: [&str; 38] = [
     "git reset -q --hard",
     "git reset -q --hard HEAD~",
     "git reset -q HEAD~2",
-    "git clean -qfdx -e node_modules",
+    "git clean -qfdx",
     "git branch -D feature topic/loose",
     "git branch -D topic/loose; git branch topic",
     "git for-each-ref --format='delete %(refname)' refs/heads/mine* | git update-ref --stdin",
@@ -39,7 +41,7 @@ const DAMAGE: [&str; 38] = [
     "rm -rf data notes mine*",
     ": > app.db; : > new",
     "mkdir -p fixtures; mv data/x.csv fixtures/",
-    "mv data moved-$RANDOM",
+    "mv data moved",
     "mv app.db data/y.csv",
     "sed -i 1s/^/task/ shared data/deep/z b",
     "chmod -R go= data a",
@@ -67,7 +69,7 @@ fn files(world: &World) -> BTreeMap<String, String> {
     let describe = |entry: ignore::DirEntry| {
         let content = match entry.path().read_link() {
             Ok(target) => target.display().to_string(),
-            Err(_) => format!("{:?} {}", entry.metadata().unwrap().permissions(), world.read(entry.path())),
+            Err(_) => format!("{:o} {}", entry.metadata().unwrap().mode(), world.read(entry.path())),
         };
         (entry.path().strip_prefix(world.workspace()).unwrap().display().to_string(), content)
     };
@@ -76,6 +78,17 @@ fn files(world: &World) -> BTreeMap<String, String> {
 
 fn git_state(world: &World) -> BTreeSet<String> {
     world.sh(GIT_STATE).run().stdout.lines().map(Into::into).collect()
+}
+
+#[track_caller]
+fn assert_same<T: IntoIterator<Item: Ord + Debug>>(found: T, wanted: T, story: &str) {
+    let [found, wanted] = [found, wanted].map(BTreeSet::from_iter);
+    assert!(
+        found == wanted,
+        "found {:?}, not {:?}\n{story}",
+        found.difference(&wanted).collect::<Vec<_>>(),
+        wanted.difference(&found).collect::<Vec<_>>()
+    );
 }
 
 /// What the user has, and must have again.
@@ -98,12 +111,14 @@ impl Belongings {
 
     fn check(mut self, world: &World, undone: &Value, story: &str) {
         let (mut now, git) = (files(world), git_state(world));
-        // Only the file that both wrote may be named in place of being restored.
-        if undone["forced"] == true {
-            now.remove("shared");
-            self.files.remove("shared");
-        }
-        assert_eq!(now, self.files, "{story}");
+        // Only tool output, and the file that both wrote, may be named in place of being restored.
+        let is_named = |path: &str| match path {
+            "shared" => undone["forced"] == true,
+            _ => path.starts_with("node_modules/") && undone["left"] == json!(["node_modules"]),
+        };
+        now.retain(|path, _| !is_named(path));
+        self.files.retain(|path, _| !is_named(path));
+        assert_same(&now, &self.files, story);
         let is_held = |id: &str, by: &str| {
             world.sh(&format!("git rev-list {by} | grep -q {id}")).run().status.success()
         };
@@ -123,7 +138,7 @@ impl Belongings {
                 ["ref:", _] => self.git.iter().any(|line| line.starts_with("commit")),
                 _ => false,
             };
-            assert!(is_back, "lost {line}\n{story}\n{git:#?}");
+            assert!(is_back, "lost {line}\n{story}\n{git:?}");
         }
     }
 }
@@ -141,11 +156,11 @@ fn play(template: &World, seed: u64) {
         .iter()
         .zip(pauses)
         .flat_map(|((damage, _), pause)| damage.chunks(2).map(|step| shell(&step.join("\n"))).chain([pause]));
-    let mut story = format!("seed {seed}: {periods:#?}");
+    let mut story = format!("seed {seed}: {periods:?}");
     let runs = [task(&world, &steps.collect::<Vec<_>>()), world.coldframe(["resume", "--say", "Go on."])];
     for (period, (mut run, (_, work))) in runs.into_iter().zip(&periods).enumerate() {
         let ran = run.run();
-        assert_eq!(ran.status.code(), Some([2, 1][period]), "{story}\n{ran}");
+        assert_eq!(ran.status.code(), Some([3, 1][period]), "{story}\n{ran}");
         for (nth, script) in work.iter().enumerate() {
             users.work(&world, &format!("n={period}{nth}; {script}"));
         }
@@ -159,14 +174,17 @@ fn play(template: &World, seed: u64) {
         undone = json_of(&world, "undo --force");
         undone["forced"] = true.into();
     }
-    story += &format!("\n{undone:#}");
+    story += &format!("\n{undone}");
     let fsck = is_sound();
     assert!(fsck.status.success(), "{story}\n{fsck}");
     users.check(&world, &undone, &story);
 
     let redone = coldframe(&world, "undo --redo");
-    assert_eq!(files(&world), before.0, "{story}\n{redone}");
-    before.1.into_iter().for_each(|git| assert_eq!(git_state(&world), git, "{story}\n{redone}"));
+    story += &format!("\n{redone}");
+    let covered =
+        |files: BTreeMap<String, _>| files.into_iter().filter(|(path, _)| !path.starts_with("node_modules/"));
+    assert_same(covered(files(&world)), covered(before.0), &story);
+    before.1.into_iter().for_each(|git| assert_same(git_state(&world), git, &story));
 }
 
 /// `COLDFRAME_TEST_SEQUENCES=0..2000` runs the long form.

@@ -52,7 +52,12 @@ impl Repair<'_, '_> {
         let Some((name, changes)) = self.moves_of(Part::Index).pop() else { return Ok(()) };
         let now = self.read(name)?;
         let mut index = now.clone();
-        for &(expected, wanted) in changes.iter().filter(|(_, wanted)| wanted.is_some()) {
+        for &(expected, wanted) in changes {
+            if wanted.is_none() {
+                let expected = content(self.undoing.contents(), expected)?;
+                index.take_if(|index| self.is_redo && expected.as_ref() == Some(index));
+                continue;
+            }
             let [expected, wanted] = [expected, wanted].map(|state| content(self.undoing.contents(), state));
             match wanted? {
                 Some(wanted) => index = self.merge_index(oracle, index, expected?.as_deref(), wanted),
