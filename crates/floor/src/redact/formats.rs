@@ -1,12 +1,14 @@
 //! Secrets that can be told by their form.
 
-use super::shape::Class::{Alnum, Assignment, Base64, Digit, Dotted, Hex, Upper, Word};
+use super::shape::Class::{Alnum, Assignment, Base64, Digit, Dotted, Hex, Unreserved, Upper, Word};
 use super::shape::Part::{AtLeast, Between, Exactly, Random, SecretStarts, Text};
 use super::shape::{self, Part};
 use super::{Found, Input, Verdict, private_key, url_password};
 
 /// How far before a token `starts_word` looks.
 pub(super) const LOOK_BEHIND: usize = 12;
+/// How far into a key its mark can end.
+const MARK_REACH: usize = 80;
 
 pub(super) struct Format {
     pub(super) name: &'static str,
@@ -16,22 +18,48 @@ pub(super) struct Format {
 
 enum Body {
     Shape(&'static [Part]),
+    /// The prefix is a mark inside the key, after this many random bytes.
+    Marked(usize, &'static [Part]),
     /// Given the input, the start of the prefix and its end.
     Matcher(fn(Input<'_>, usize, usize) -> Verdict),
 }
 
 impl Format {
-    /// Judges the text after `prefix`, which was seen at `start`.
+    /// Where the token would start, given that a prefix lies at `at`.
+    pub(super) fn start(&self, at: usize) -> Option<usize> {
+        at.checked_sub(self.head())
+    }
+
+    fn head(&self) -> usize {
+        if let Body::Marked(head, _) = self.body { head } else { 0 }
+    }
+
+    /// Judges the token that has `prefix` and would begin at `start`.
     pub(super) fn confirm(&self, prefix: &str, input: Input<'_>, start: usize) -> Verdict {
-        let body = start + prefix.len();
+        let body = start + self.head() + prefix.len();
         match self.body {
             Body::Matcher(matcher) => matcher(input, start, body),
             Body::Shape(parts) if is_distinctive(prefix) || starts_word(&input.bytes[..start]) => {
                 shape::matches(parts, input, start, body)
             }
-            Body::Shape(_) => Verdict::Ordinary,
+            Body::Marked(head, parts)
+                if input.bytes[start..start + head].iter().all(|&byte| is_in_head(byte))
+                    && (!shape::is_word(input.bytes[start]) || starts_word(&input.bytes[..start])) =>
+            {
+                shape::matches(parts, input, start, body)
+            }
+            Body::Shape(_) | Body::Marked(..) => Verdict::Ordinary,
         }
     }
+}
+
+fn is_in_head(byte: u8) -> bool {
+    shape::is_word(byte) || matches!(byte, b'+' | b'/' | b'.' | b'~')
+}
+
+/// How many of the last of `bytes` may be the start of a key whose mark is still to come.
+pub(super) fn unmarked_len(bytes: &[u8]) -> usize {
+    bytes.iter().rev().take(MARK_REACH).take_while(|&&byte| is_in_head(byte)).count()
 }
 
 /// Whether `prefix` marks a token even in the middle of a word, as after the name of a GitLab server.
@@ -53,12 +81,16 @@ fn starts_word(before: &[u8]) -> bool {
 
 /// The formatted secrets in a short value. It builds no table, so start-up can afford it.
 pub fn find_formats(bytes: &[u8]) -> Vec<Found<'static>> {
-    let mut found = Vec::new();
+    let mut found: Vec<Found<'_>> = Vec::new();
     let mut at = 0;
     while at + 1 < bytes.len() {
         match may_start(bytes[at], bytes[at + 1]).then(|| format_at(bytes, at)).flatten() {
-            Some(secret) => {
+            Some(mut secret) => {
                 at = secret.range.end;
+                // What comes before a key's mark may hold another token by chance.
+                while let Some(inner) = found.pop_if(|last| last.range.end > secret.range.start) {
+                    secret.range.start = secret.range.start.min(inner.range.start);
+                }
                 found.push(secret);
             }
             None => at += 1,
@@ -69,7 +101,7 @@ pub fn find_formats(bytes: &[u8]) -> Vec<Found<'static>> {
 
 fn format_at(bytes: &[u8], at: usize) -> Option<Found<'static>> {
     prefixes().filter(|(_, prefix)| bytes[at..].starts_with(prefix.as_bytes())).find_map(
-        |(format, prefix)| match format.confirm(prefix, Input { bytes, complete: true }, at) {
+        |(format, prefix)| match format.confirm(prefix, Input { bytes, complete: true }, format.start(at)?) {
             Verdict::Secret(range) => Some(Found { range, name: format.name }),
             Verdict::Ordinary | Verdict::Undecided => None,
         },
@@ -108,6 +140,16 @@ static MAY_START: [u128; 128] = {
 
 const fn token(name: &'static str, prefixes: &'static [&'static str], parts: &'static [Part]) -> Format {
     Format { name, prefixes, body: Body::Shape(parts) }
+}
+
+const fn marked(
+    name: &'static str,
+    head: usize,
+    marks: &'static [&'static str],
+    parts: &'static [Part],
+) -> Format {
+    assert!(head + marks[0].len() <= MARK_REACH);
+    Format { name, prefixes: marks, body: Body::Marked(head, parts) }
 }
 
 const UUID: &[Part] =
@@ -150,6 +192,19 @@ pub(super) static FORMATS: &[Format] = &[
         &[AtLeast(100, Base64)],
     ),
     token("azure-key", &["AccountKey=", "SharedAccessKey="], &[SecretStarts, Random(43, Base64)]),
+    marked("azure-key", 52, &["JQQJ9"], &[Exactly(29, Alnum), Text("==")]),
+    marked("azure-key", 52, &["JQQJ9"], &[Exactly(27, Alnum)]),
+    marked("azure-key", 76, &["+ASt", "ACDb", "+ABa", "+AMC", "APIM"], &[Exactly(6, Base64), Text("==")]),
+    marked("azure-key", 44, &["AzFu"], &[Exactly(6, Base64), Text("==")]),
+    marked(
+        "azure-key",
+        33,
+        &["+ASb", "+AEh", "+ARm", "AIoT", "AzCa", "AZEG"],
+        &[Exactly(6, Base64), Text("=")],
+    ),
+    marked("azure-key", 42, &["AzSeA", "AzSeB", "AzSeC", "AzSeD"], &[Exactly(5, Alnum)]),
+    marked("azure-key", 42, &["+ACRA", "+ACRB", "+ACRC", "+ACRD"], &[Exactly(5, Base64)]),
+    marked("azure-entra-secret", 3, &["7Q~", "8Q~"], &[Between(31, 34, Unreserved)]),
     token("bitbucket-password", &["ATBB"], &[AtLeast(32, Base64)]),
     token("brevo-key", &["xkeysib-", "xsmtpsib-"], &[Exactly(64, Hex), Text("-"), AtLeast(16, Alnum)]),
     token(

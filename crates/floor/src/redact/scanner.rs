@@ -82,7 +82,10 @@ impl Scanner {
     fn collect<'a>(&'a self, input: Input<'_>, from: usize, base: usize, scan: &mut Scan<'a>) {
         self.search.each(input.bytes, from, |rank, at| {
             let (context, name, verdict) = match self.anchors[rank] {
-                Anchor::Prefix(format, prefix) => (at, format.name, format.confirm(prefix, input, at)),
+                Anchor::Prefix(format, prefix) => {
+                    let Some(start) = format.start(at).filter(|&start| start >= from) else { return };
+                    (start, format.name, format.confirm(prefix, input, start))
+                }
                 Anchor::Needle { index, offset } => {
                     let (name, needle) = &self.needles[index];
                     let start = needle.start(input.bytes, offset, at);
@@ -134,7 +137,8 @@ impl Scanner {
             };
             formats::begins_prefix(rest) || self.needles.iter().any(|(_, needle)| begins(needle))
         };
-        (len.saturating_sub(self.reach).max(from)..len).find(may_start).unwrap_or(len)
+        let unmarked = len - formats::unmarked_len(&input.bytes[from..]);
+        (len.saturating_sub(self.reach).max(from)..unmarked).find(may_start).unwrap_or(unmarked)
     }
 }
 

@@ -19,6 +19,8 @@ pub(super) enum Class {
     Dotted,
     /// Either base64 alphabet, with padding.
     Base64,
+    /// Dotted words, and `~`: what a URL need not escape.
+    Unreserved,
     /// What lies between a setting's name and its value.
     Assignment,
 }
@@ -48,6 +50,7 @@ impl Class {
             Self::Alnum => byte.is_ascii_alphanumeric(),
             Self::Word => is_word(byte),
             Self::Dotted => is_word(byte) || byte == b'.',
+            Self::Unreserved => is_word(byte) || matches!(byte, b'.' | b'~'),
             Self::Base64 => is_word(byte) || matches!(byte, b'+' | b'/' | b'='),
             Self::Assignment => matches!(byte, b' ' | b'\t' | b'=' | b':' | b'"' | b'\'' | b'\\' | b'>'),
         }
@@ -102,7 +105,7 @@ pub(super) fn matches(parts: &[Part], input: Input<'_>, mut start: usize, mut at
         at = end;
     }
     match input.bytes.get(at) {
-        Some(next) if next.is_ascii_alphanumeric() => Verdict::Ordinary,
+        Some(next) if next.is_ascii_alphanumeric() && is_word(input.bytes[at - 1]) => Verdict::Ordinary,
         None if !input.complete => Verdict::Undecided,
         _ => Verdict::Secret(start..at),
     }

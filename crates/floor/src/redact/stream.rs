@@ -38,7 +38,7 @@ impl Window {
         // What touches a possible secret may turn out to be a whole token, once that is replaced.
         let before_glued = |edge: usize| {
             let glued = self.bytes[from..edge].iter().rev().take(MAX_GLUED);
-            edge - glued.take_while(|&&byte| is_word(byte) || b".~:".contains(&byte)).count()
+            edge - glued.take_while(|&&byte| is_word(byte) || b".~:+/=".contains(&byte)).count()
         };
         let mut cut =
             if scan.undecided < self.bytes.len() { before_glued(scan.undecided) } else { scan.undecided };

@@ -61,7 +61,7 @@ fn every_format_is_found_in_the_places_where_tokens_turn_up() {
 
 #[test]
 fn a_telling_prefix_needs_no_long_or_random_body() {
-    let templates = ["vcp_{a24}", "vck_{a39}", "figd_{d40}", "xai-{d70}", "EAAG{d90}"];
+    let templates = ["vcp_{a24}", "vck_{a39}", "figd_{d40}", "xai-{d70}", "EAAG{d90}", "{d3}7Q~{d31}"];
     let is_missed = |token: &String| secrets(&Redactor::default(), token) != [token];
     assert_eq!(templates.map(sample).into_iter().filter(is_missed).collect::<Vec<_>>(), [""; 0]);
 }
@@ -94,6 +94,7 @@ fn hashes_ids_and_ordinary_source_are_left_alone() {
         "if pem.startswith(\"-----BEGIN RSA PRIVATE KEY-----\"): end = \"-----END RSA PRIVATE KEY-----\"",
         "-----BEGIN CERTIFICATE-----\n{b64}\n-----END CERTIFICATE-----",
         "aws_secret_access_key=self.credentials.secret_key",
+        "/{w75}APIM-gateway {w42}AzSecurity {w33}AzCache_size {a9}8Q~{a34}",
         "postgres://app:coldframe-stand-in-{h16}@db",
     ] {
         assert_eq!(secrets(&redactor, &sample(template)), [""; 0], "{template}");
