@@ -4,7 +4,7 @@ use std::collections::{BTreeMap, BTreeSet};
 use std::ffi::OsString;
 use std::path::{Path, PathBuf};
 
-use coldframe_hostfs::git::config::Setting;
+use coldframe_hostfs::git::config::{self, Setting};
 use coldframe_hostfs::nofollow::RegularFile;
 use serde::{Deserialize, Serialize};
 
@@ -69,9 +69,13 @@ impl Inventory {
 
     /// Whether the configuration at `path` had `setting`, or else another had and it means the same here.
     pub(super) fn trusts(&self, path: &Path, setting: &Setting) -> bool {
+        let is_same = |own: &Setting| own.key == setting.key && own.value == setting.value;
         let has = |item: &Item| match item {
-            Item::Config { running, .. } => {
+            Item::Config { running, content } => {
                 running.iter().any(|(k, v)| *k == setting.key && *v == setting.value)
+                    // A baseline that an earlier release stored may count fewer settings as running.
+                    || !programs::is_relative(setting)
+                        && config::parse(&content.bytes).is_some_and(|all| all.iter().any(is_same))
             }
             _ => false,
         };

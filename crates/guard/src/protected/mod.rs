@@ -4,6 +4,7 @@
 //! stay writable, or a path that is absent. For those the guard takes a baseline before a command and
 //! takes back the unsafe changes after it.
 
+mod alias;
 mod collect;
 mod inventory;
 mod programs;
