@@ -167,13 +167,13 @@ impl MaskedFiles {
     }
 
     fn is_tracked(&mut self, path: &Path, stamp: Option<Stamp>, content: &[u8]) -> bool {
-        let Some((index, name)) = tracked::index_of(path) else { return false };
-        let Ok(index) = RegularFile::open(&index) else { return false };
+        let Some((git_dir, name)) = tracked::repository_of(path) else { return false };
+        let Ok(index) = RegularFile::open(&git_dir.join("index")) else { return false };
         let verdict = stamp.zip(Stamp::settled(&index.stat)).map(|(file, index)| (path.into(), file, index));
         if verdict.as_ref().is_some_and(|verdict| self.memory.untracked.contains(verdict)) {
             return false;
         }
-        let is_tracked = tracked::holds(&index, name, content);
+        let is_tracked = tracked::holds(&git_dir, &index, name, content);
         self.memory.untracked.retain(|(own, ..)| own != path.as_os_str() && Path::new(own).exists());
         self.memory.untracked.extend(verdict.filter(|_| !is_tracked && index.stat.st_size > LARGE_INDEX));
         is_tracked

@@ -109,6 +109,26 @@ fn a_file_is_tracked_only_if_git_holds_its_content() {
 }
 
 #[test]
+fn a_split_index_tracks_what_a_whole_one_does() {
+    for (format, version, threads) in [("sha1", 2, 1), ("sha1", 4, 2), ("sha256", 2, 1)] {
+        let project = Project::new(&format!(
+            "git init -q --object-format={format}; git config splitIndex.maxPercentChange 100
+             git config index.threads {threads}; mkdir added changed dropped kept stale untracked
+             touch -d 2020-01-01 $(seq -f a%g 200)
+             for name in */; do echo TOKEN=$name > $name.env; touch -d 2020-01-01 $name.env; done
+             git add a[0-9]* changed dropped kept stale; git update-index --index-version {version} --split-index
+             for name in changed/.env stale/.env a1*; do echo TOKEN=new-$name > $name; done
+             git add a1* added changed stale; git rm -q --cached dropped/.env; echo TOKEN=stale/ > stale/.env"
+        ));
+        let masked = project.masked(&project.secrets());
+        assert_eq!(masked, ["dropped/.env", "stale/.env", "untracked/.env"], "{format} {version}");
+    }
+    let project =
+        Project::new("git init -q; echo TOKEN=abc > .env; git add .; git update-index --split-index");
+    assert_eq!(project.masked(&project.secrets()), [""; 0]);
+}
+
+#[test]
 fn values_copied_from_the_template_are_no_secrets() {
     let project = Project::new("echo TOKEN=change-me-1 > .env.example; cp .env.example .env");
     assert_eq!(project.masked(&project.secrets()), [""; 0]);

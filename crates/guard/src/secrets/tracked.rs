@@ -6,27 +6,29 @@
 use std::os::unix::ffi::OsStrExt;
 use std::path::{Path, PathBuf};
 
-use coldframe_hostfs::git::index::Entries;
 use coldframe_hostfs::git::layout::pointer_target;
+use coldframe_hostfs::git::split_index::recorded_id;
 use coldframe_hostfs::nofollow::RegularFile;
 use ring::digest::{Algorithm, SHA1_FOR_LEGACY_USE_ONLY, SHA256};
 
 const MAX_INDEX: u64 = 1 << 29;
 
-/// The index of the repository around `file`, and the name that `file` would have in it.
-pub(super) fn index_of(file: &Path) -> Option<(PathBuf, &Path)> {
+/// The git folder of the repository around `file`, and the name that `file` would have in its index.
+pub(super) fn repository_of(file: &Path) -> Option<(PathBuf, &Path)> {
     let top = file.ancestors().skip(1).find(|folder| folder.join(".git").exists())?;
     let entry = top.join(".git");
     let git_dir = if entry.is_dir() { entry.canonicalize().ok()? } else { pointer_target(&entry)? };
-    Some((git_dir.join("index"), file.strip_prefix(top).ok()?))
+    Some((git_dir, file.strip_prefix(top).ok()?))
 }
 
-pub(super) fn holds(index: &RegularFile, name: &Path, content: &[u8]) -> bool {
+/// `git_dir` is the folder that `index` lies in.
+pub(super) fn holds(git_dir: &Path, index: &RegularFile, name: &Path, content: &[u8]) -> bool {
     let Ok(Some(index)) = index.read(MAX_INDEX) else { return false };
+    let read_shared = |file: &str| RegularFile::open(&git_dir.join(file)).ok()?.read(MAX_INDEX).ok()?;
     // git may store with LF what it checks out with CRLF.
     let with_lf: Vec<u8> = content.iter().copied().filter(|&byte| byte != b'\r').collect();
     [&SHA1_FOR_LEGACY_USE_ONLY, &SHA256].into_iter().any(|algorithm| {
-        let id = entry(&index, name.as_os_str().as_bytes(), algorithm.output_len());
+        let id = recorded_id(&index, name.as_os_str().as_bytes(), algorithm.output_len(), read_shared);
         id.is_some_and(|id| [content, &with_lf].iter().any(|content| blob_id(algorithm, content) == id))
     })
 }
@@ -34,12 +36,6 @@ pub(super) fn holds(index: &RegularFile, name: &Path, content: &[u8]) -> bool {
 fn blob_id(algorithm: &'static Algorithm, content: &[u8]) -> Vec<u8> {
     let blob = [format!("blob {}\0", content.len()).as_bytes(), content].concat();
     ring::digest::digest(algorithm, &blob).as_ref().to_vec()
-}
-
-/// The object id that `index` records for `wanted`.
-fn entry<'a>(index: &'a [u8], wanted: &[u8], id_len: usize) -> Option<&'a [u8]> {
-    let first_from = Entries::new(index, id_len)?.find(|entry| entry.path.as_slice() >= wanted)?;
-    (first_from.path == wanted).then_some(first_from.id)
 }
 
 #[cfg(test)]
@@ -60,7 +56,7 @@ mod tests {
             body in prop::collection::vec(prop::sample::select(&[0, 1, 0x40, 0x80, 0xff, b'!'][..]), 0..400),
         ) {
             let index = [b"DIRC\0\0\0", &[version][..], b"\xff\xff\xff\xff", &body].concat();
-            prop_assert_eq!(super::entry(&index, b"\xff\xff\xff.env", 20), None);
+            prop_assert_eq!(super::recorded_id(&index, b"\xff\xff\xff.env", 20, |_| None), None);
         }
     }
 }

@@ -4,6 +4,7 @@ pub mod config;
 pub(crate) mod folders;
 pub mod index;
 pub mod layout;
+pub mod split_index;
 
 use std::io;
 use std::path::Path;
