@@ -7,91 +7,185 @@ use std::path::Path;
 
 use coldframe_floor::redact;
 
-/// A name that ends in one of these, even within a word (`PGPASSWORD`, `_authToken`), holds a secret.
-#[rustfmt::skip]
-const SECRET_ENDINGS: &[&str] = &[
-    "secret", "secrets", "token", "password", "passwd", "passphrase", "credential", "credentials", "apikey",
-    "accesskey", "privatekey", "secretkey", "authident",
-];
-/// These count only as a whole last word.
-const SECRET_WORDS: &[&str] = &["pass", "pw", "pat", "auth", "authorization", "salt", "cookie", "mnemonic"];
-/// A name that ends in `key` holds a secret, unless one of these comes before it.
-#[rustfmt::skip]
-const PLAIN_KEYS: &[&str] = &[
-    "sort", "partition", "primary", "foreign", "range", "cache", "object", "project", "routing", "prefix", "site",
-];
-/// `key` after one of these names a secret anywhere in the name.
-const KINDS_OF_KEY: &[&str] =
-    &["api", "access", "secret", "private", "encryption", "master", "signing", "license", "auth", "app"];
-/// A name that ends in one of these describes a secret without holding it.
-#[rustfmt::skip]
-const PLAIN_ENDINGS: &[&str] = &[
-    "file", "path", "dir", "home", "url", "uri", "endpoint", "host", "port", "sock", "id", "ids", "name",
-    "type", "ttl", "expiry", "expires", "expiration", "in", "lifetime", "timeout", "seconds", "minutes",
-    "hours", "days", "length", "limit", "size", "count", "enabled", "required", "header", "prefix",
-    "algorithm", "method", "provider", "providers", "backend", "region", "arn", "version", "mode", "scope",
-    "issuer", "audience", "user", "username", "email", "command", "helper", "sha", "hash", "commit", "digest",
-];
-const PLAIN_VALUES: &[&str] =
-    &["true", "false", "yes", "no", "on", "off", "none", "null", "nil", "auto", "always", "never"];
+use super::connection::{self, Pair};
+use super::distinctive::is_distinctive;
+use super::name::{self, Says};
 
-/// The parts of `value` to replace. `bound` says that policy names this variable as a secret.
-pub(super) fn secret_parts(name: &[u8], value: &[u8], bound: bool) -> Vec<Range<usize>> {
+const SWITCHES: &[&str] =
+    &["true", "false", "yes", "no", "on", "off", "none", "null", "nil", "auto", "always", "never"];
+#[rustfmt::skip]
+const FILE_ENDINGS: &[&str] = &[
+    ".asc", ".crt", ".der", ".gpg", ".jks", ".json", ".key", ".p12", ".p8", ".pem", ".pfx", ".pub", ".tfstate", ".txt",
+    ".yaml", ".yml",
+];
+/// The parts of a JSON Web Key that are not public.
+const PRIVATE_MEMBERS: &[&str] = &["k", "d", "p", "q", "dp", "dq", "qi"];
+
+/// What `$NAME` and `$(command)` mean in a value. `${NAME}` is a reference in both, since some readers of `.env` files
+/// expand it whatever the quotes.
+#[derive(Debug, Clone, Copy, PartialEq, Eq)]
+pub(super) enum Dollar {
+    Expands,
+    Literal,
+}
+
+/// The parts of `value` to replace, in order and without overlap. `bound` says that policy names this variable as a
+/// secret.
+pub(super) fn secret_parts(name: &[u8], value: &[u8], dollar: Dollar, bound: bool) -> Vec<Range<usize>> {
     if value.is_empty() {
         return Vec::new();
     }
-    let replaced = memchr::memmem::find(value, redact::STAND_IN_PREFIX.as_bytes()).is_some();
-    if !replaced && (bound || is_secret(name, value)) {
+    let says = name::says(name);
+    if bound && !has_stand_in(value) {
         return std::iter::once(0..value.len()).collect();
     }
-    redact::find_formats(value).into_iter().map(|found| found.range).collect()
-}
-
-fn is_secret(name: &[u8], value: &[u8]) -> bool {
-    let name = String::from_utf8_lossy(name).to_ascii_lowercase();
-    let words: Vec<_> =
-        name.split(|c: char| !c.is_ascii_alphabetic()).filter(|word| !word.is_empty()).collect();
-    let Some((&last, before)) = words.split_last() else { return false };
-    let is_public = words.iter().any(|word| ["public", "publishable", "pub"].contains(word));
-    if PLAIN_ENDINGS.contains(&last) || name.starts_with("git_config_key_") || is_public && last == "key" {
-        return false;
+    let mut parts: Vec<_> = redact::find_formats(value).into_iter().map(|found| found.range).collect();
+    let own = fallback(value).unwrap_or(0..value.len());
+    let text = &value[own.clone()];
+    // Code has pairs too: a command, or a function that bash exports.
+    let is_code = text.starts_with(b"$(") || text.starts_with(b"() {");
+    if is_secret(says, text, dollar) {
+        parts.push(own);
+    } else if !is_code {
+        parts.extend(inner_secrets(text, dollar).map(|part| own.start + part.start..own.start + part.end));
     }
-    let named = words.iter().any(|word| SECRET_ENDINGS.iter().any(|ending| word.ends_with(ending)))
-        || words.windows(2).any(|pair| KINDS_OF_KEY.contains(&pair[0]) && pair[1].starts_with("key"))
-        || SECRET_WORDS.contains(&last)
-        || last == "pwd" && !before.is_empty()
-        || last == "key" && before.last().is_none_or(|kind| !PLAIN_KEYS.contains(kind));
-    if named { !is_plain(value) } else { looks_generated(value) }
+    parts.sort_by_key(|part| part.start);
+    parts.dedup_by(|later, earlier| absorb(earlier, later));
+    parts
 }
 
-fn is_plain(value: &[u8]) -> bool {
-    let is_variable = |name: &[u8]| name.iter().all(|byte| matches!(byte, b'A'..=b'Z' | b'0'..=b'9' | b'_'));
-    match value {
-        [b'$', b'{', .., b'}'] | [b'$', b'(', ..] | [b'`', ..] => true,
-        [b'$', name @ ..] => is_variable(name.split(|&byte| byte == b'/').next().unwrap_or(name)),
-        [b'.' | b'~', b'/', ..] | [b'.', b'.', b'/', ..] => true,
-        [b'/', ..] => Path::new(OsStr::from_bytes(value)).exists(),
-        _ => {
-            value.len() < 4 && value.iter().all(u8::is_ascii_digit)
-                || PLAIN_VALUES.iter().any(|plain| value.eq_ignore_ascii_case(plain.as_bytes()))
+/// Extends `earlier` over `later`, if they overlap.
+pub(super) fn absorb(earlier: &mut Range<usize>, later: &Range<usize>) -> bool {
+    let overlaps = later.start < earlier.end;
+    if overlaps {
+        earlier.end = earlier.end.max(later.end);
+    }
+    overlaps
+}
+
+fn inner_secrets(text: &[u8], dollar: Dollar) -> impl Iterator<Item = Range<usize>> {
+    let is_password = move |part: &Range<usize>| !holds_no_value(&text[part.clone()], dollar);
+    let is_web_key = memchr::memmem::find(text, b"\"kty").is_some();
+    let is_secret_pair = move |pair: &Pair<'_>| {
+        let is = |name: &str| pair.name.eq_ignore_ascii_case(name.as_bytes());
+        match name::says(pair.name) {
+            // Among options, these mean other things than they do as variables.
+            _ if ["password", "passwd", "pwd", "sig"].into_iter().any(is) => is_password(&pair.value),
+            _ if ["key", "auth", "code"].into_iter().any(is) => is_opaque(&text[pair.value.clone()]),
+            _ if is_web_key && PRIVATE_MEMBERS.iter().any(|member| is(member)) => is_password(&pair.value),
+            Says::Nothing => false,
+            says => is_secret(says, &text[pair.value.clone()], dollar),
         }
+    };
+    (connection::pairs(text).filter(is_secret_pair).map(|pair| pair.value))
+        .chain(connection::login_password(text, dollar).filter(is_password))
+        .chain(connection::path_key(text).filter(|part| is_opaque(&text[part.clone()])))
+}
+
+/// The `word` in `${NAME:-word}`.
+fn fallback(value: &[u8]) -> Option<Range<usize>> {
+    let inner = value.strip_prefix(b"${")?.strip_suffix(b"}")?;
+    let after = &inner[variable_len(inner)..];
+    let word = after.strip_prefix(b":").unwrap_or(after);
+    (matches!(word, [b'-' | b'=', ..]) && !word.contains(&b'}'))
+        .then(|| value.len() - word.len()..value.len() - 1)
+}
+
+fn is_secret(says: Says, value: &[u8], dollar: Dollar) -> bool {
+    let may_be = match says {
+        Says::Plain => false,
+        Says::Nothing => looks_generated(value),
+        Says::KeyOrSetting => is_opaque(value) || looks_generated(value),
+        Says::Cookie => is_distinctive(&String::from_utf8_lossy(value)),
+        Says::SecretOrAboutOne => !is_quantity(value) && !is_place(value),
+        Says::Secret => true,
+    };
+    may_be && !holds_no_value(value, dollar) && !is_switch(value) && !is_path(value) && !is_publishable(value)
+}
+
+fn holds_no_value(value: &[u8], dollar: Dollar) -> bool {
+    value.is_empty() || has_stand_in(value) || is_reference(value, dollar)
+}
+
+fn has_stand_in(value: &[u8]) -> bool {
+    memchr::memmem::find(value, redact::STAND_IN_PREFIX.as_bytes()).is_some()
+}
+
+fn is_reference(value: &[u8], dollar: Dollar) -> bool {
+    match value {
+        [b'$', b'{', inner @ .., b'}'] => {
+            let len = variable_len(inner);
+            dollar == Dollar::Expands || len > 0 && inner.get(len).is_none_or(|byte| b":-".contains(byte))
+        }
+        _ if dollar == Dollar::Literal => false,
+        [b'$', b'(', rest @ ..] => rest.contains(&b')'),
+        [b'$', b'0'..=b'9'] => true,
+        [b'$', b'A'..=b'Z' | b'_', rest @ ..] => {
+            let mut name = rest.iter().take_while(|&&byte| byte != b'/');
+            name.all(|byte| matches!(byte, b'A'..=b'Z' | b'0'..=b'9' | b'_'))
+        }
+        _ => false,
     }
+}
+
+fn variable_len(text: &[u8]) -> usize {
+    text.iter().take_while(|&&byte| byte.is_ascii_alphanumeric() || byte == b'_').count()
+}
+
+fn is_switch(value: &[u8]) -> bool {
+    value.len() < 4 && value.iter().all(u8::is_ascii_digit)
+        || SWITCHES.iter().any(|switch| value.eq_ignore_ascii_case(switch.as_bytes()))
+}
+
+/// Base64 can start with a slash too, so that alone proves nothing.
+fn is_path(value: &[u8]) -> bool {
+    let in_path = |byte: &u8| byte.is_ascii_alphanumeric() || b"_-./%${}".contains(byte);
+    ["./", "../", "~/", "/run/secrets/"].iter().any(|start| value.starts_with(start.as_bytes()))
+        || FILE_ENDINGS.iter().any(|ending| value.ends_with(ending.as_bytes())) && value.iter().all(in_path)
+        || value.starts_with(b"/") && Path::new(OsStr::from_bytes(value)).exists()
+}
+
+/// Stripe and others mark the keys that are meant for browsers.
+fn is_publishable(value: &[u8]) -> bool {
+    value.starts_with(b"pk_test_") || value.starts_with(b"pk_live_")
+}
+
+/// A number with a point or a unit. One with neither may be a password.
+fn is_quantity(value: &[u8]) -> bool {
+    let (number, unit) =
+        value.split_at(value.iter().take_while(|byte| matches!(byte, b'0'..=b'9' | b'.')).count());
+    let units = ["ms", "s", "m", "min", "h", "d", "w", "y"];
+    (1..8).contains(&number.len())
+        && (units.iter().any(|own| unit == own.as_bytes()) || unit.is_empty() && number.contains(&b'.'))
+}
+
+/// A page of a site.
+fn is_place(value: &[u8]) -> bool {
+    value.starts_with(b"http://")
+        || value.starts_with(b"https://")
+        || value.starts_with(b"/")
+            && value.iter().all(|byte| byte.is_ascii_lowercase() || b"/-_".contains(byte))
+}
+
+/// Long, unbroken and no name: hex, base64 or a UUID.
+fn is_opaque(value: &[u8]) -> bool {
+    value.len() >= 16
+        && value.iter().all(|byte| byte.is_ascii_alphanumeric() || b"+/=_-".contains(byte))
+        && (value.iter().filter(|byte| byte.is_ascii_digit()).count() >= 4 || is_mixed_case(value))
 }
 
 /// Long, unbroken and an even mix of capitals, small letters and digits: no hash, UUID or name is.
 fn looks_generated(value: &[u8]) -> bool {
-    let count = |class: fn(&u8) -> bool| value.iter().filter(|byte| class(byte)).count();
+    // A path has slashes too, but no padding.
+    let symbols: &[u8] = if value.ends_with(b"=") { b"+=_-/" } else { b"+=_-" };
     value.len() >= 24
-        && value.iter().all(|byte| byte.is_ascii_alphanumeric() || b"+=_-".contains(byte))
-        && count(u8::is_ascii_uppercase) * 5 >= value.len()
-        && count(u8::is_ascii_lowercase) * 5 >= value.len()
-        && count(u8::is_ascii_digit) >= 2
+        && value.iter().all(|byte| byte.is_ascii_alphanumeric() || symbols.contains(byte))
+        && is_mixed_case(value)
+        && value.iter().filter(|byte| byte.is_ascii_digit()).count() >= 2
 }
 
-/// Whether finding `value` in a text means finding the secret. A password such as `postgres` gets a
-/// stand-in, but replacing that word everywhere would wreck the text and give the password away.
-pub(super) fn is_distinctive(value: &str) -> bool {
-    let is_word = value.len() <= 12 && value.bytes().all(|byte| byte.is_ascii_lowercase());
-    let is_number = value.len() < 10 && value.bytes().all(|byte| byte.is_ascii_digit());
-    !is_word && !is_number
+fn is_mixed_case(value: &[u8]) -> bool {
+    let is_common =
+        |class: fn(&u8) -> bool| value.iter().filter(|byte| class(byte)).count() * 5 >= value.len();
+    is_common(u8::is_ascii_uppercase) && is_common(u8::is_ascii_lowercase)
 }

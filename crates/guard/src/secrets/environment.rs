@@ -9,7 +9,8 @@ use coldframe_hostfs::git::layout;
 use coldframe_hostfs::state;
 use coldframe_hostfs::workspace::{Workspace, global_git_configs};
 
-use super::{Mask, Secret, StandIns, classify};
+use super::classify::{self, Dollar};
+use super::{Mask, Secret, StandIns};
 
 pub(super) type Variables = Vec<(OsString, OsString)>;
 
@@ -18,12 +19,17 @@ const DROPPED: &[&str] = &["SSH_AUTH_SOCK", "SSH_AGENT_PID", "GPG_AGENT_INFO"];
 const SIGNING: &[&str] = &["commit.gpgsign", "tag.gpgsign", "tag.forcesignannotated", "push.gpgsign"];
 const SSH_FOLDER: &str = "/run/coldframe/ssh";
 
-pub(super) fn with_stand_ins(real: &Variables, stand_ins: &StandIns) -> (Variables, Vec<Secret>) {
+pub(super) fn with_stand_ins(
+    real: &Variables,
+    dollar: Dollar,
+    stand_ins: &StandIns,
+) -> (Variables, Vec<Secret>) {
     let mut all = Vec::new();
     let kept = real.iter().filter(|(name, _)| !DROPPED.iter().any(|dropped| name == dropped));
     let shown = kept.map(|(name, value)| {
         let text = name.to_string_lossy();
-        let parts = classify::secret_parts(name.as_bytes(), value.as_bytes(), stand_ins.is_bound(&text));
+        let parts =
+            classify::secret_parts(name.as_bytes(), value.as_bytes(), dollar, stand_ins.is_bound(&text));
         let secrets: Vec<_> =
             parts.into_iter().map(|part| stand_ins.secret(&text, value.as_bytes(), part)).collect();
         let shown = super::replaced(value.as_bytes(), &secrets);

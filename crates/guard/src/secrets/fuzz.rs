@@ -2,7 +2,7 @@
 
 pub fn env_file(bytes: &[u8]) {
     let mut end = 0;
-    for span in super::settings::spans(bytes, |name| name == "BOUND") {
+    for span in super::settings::spans(bytes, super::Backticks::Quote, |name| name == "BOUND") {
         assert!(end <= span.range.start && span.range.end <= bytes.len(), "{span:?}");
         end = span.range.end;
     }

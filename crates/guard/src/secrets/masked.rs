@@ -153,14 +153,14 @@ impl MaskedFiles {
 
     /// The secrets that `text` would hold at `path`. A value copied from a template beside it is none.
     pub(super) fn secrets_in(&self, path: &Path, text: &[u8]) -> Vec<Secret> {
-        let mut secrets = self.stand_ins.secrets_in(text);
+        let mut secrets = self.stand_ins.secrets_in(path, text);
         secrets.retain(|secret| !self.memory.public.contains(&secret.stand_in));
         for name in TEMPLATES {
             if secrets.is_empty() {
                 break;
             }
             let template = RegularFile::open(&path.with_file_name(name)).and_then(|file| file.read(MAX_FILE));
-            let samples = self.stand_ins.secrets_in(&template.ok().flatten().unwrap_or_default());
+            let samples = self.stand_ins.secrets_in(path, &template.ok().flatten().unwrap_or_default());
             secrets.retain(|secret| samples.iter().all(|sample| sample.value != secret.value));
         }
         secrets

@@ -2,11 +2,14 @@
 //! the credential stores to hide.
 
 mod classify;
+mod connection;
+mod distinctive;
 mod environment;
 #[cfg(feature = "fuzz")]
 pub mod fuzz;
 mod masked;
 mod memory;
+mod name;
 mod save;
 mod settings;
 mod stores;
@@ -29,8 +32,10 @@ use coldframe_floor::spliced::spliced;
 use coldframe_hostfs::nofollow::RegularFile;
 use coldframe_hostfs::workspace::Workspace;
 
+use self::classify::Dollar;
 use self::masked::MaskedFiles;
 pub use self::save::SaveError;
+use self::settings::Backticks;
 use self::stores::CredentialStores;
 pub use self::stores::Hidden;
 use crate::index::TreeIndex;
@@ -87,7 +92,8 @@ impl Secrets {
     ) -> io::Result<Self> {
         let real: Vec<_> = environment.into_iter().collect();
         let stand_ins = StandIns { salt: memory::salt(workspace)?, bindings: policy.secrets.clone() };
-        let (mut environment, in_environment) = environment::with_stand_ins(&real, &stand_ins);
+        let (mut environment, in_environment) =
+            environment::with_stand_ins(&real, Dollar::Literal, &stand_ins);
         let notices = environment::turn_signing_off(&mut environment, workspace).into_iter().collect();
         let files = policy.ssh_key.as_ref().map(|key| environment::ssh(&mut environment, workspace, key));
         let files = files.transpose()?.unwrap_or_default();
@@ -194,7 +200,12 @@ impl Secrets {
     fn reread(&self, state: &mut State) {
         state.masked.refresh();
         let count = state.known.len();
-        for known in self.all(&state.masked).filter_map(Secret::known) {
+        let root = self.workspace.root();
+        let exported = self.in_environment.iter().filter_map(|secret| secret.known(&[root]));
+        let saved = state.masked.files.iter().flat_map(|(path, file)| {
+            file.secrets.iter().filter_map(|secret| secret.known(&[root, path.parent().unwrap_or(root)]))
+        });
+        for known in exported.chain(saved) {
             if state.known.iter().all(|own| own.value != known.value) {
                 state.known.push(known);
             }
@@ -214,15 +225,23 @@ pub fn known_values(
     folders: &[&Path],
 ) -> Vec<Known> {
     let stand_ins = StandIns::default();
-    let (_, mut secrets) = environment::with_stand_ins(&environment.into_iter().collect(), &stand_ins);
+    // Callers pass clients' settings here too, which refer to variables as `$NAME`.
+    let (_, mut secrets) =
+        environment::with_stand_ins(&environment.into_iter().collect(), Dollar::Expands, &stand_ins);
     let entries = folders.iter().filter_map(|folder| folder.read_dir().ok()).flatten().flatten();
     let files = entries.filter(|entry| is_env_file(entry.file_name().as_encoded_bytes()));
     let read =
         |path: PathBuf| RegularFile::open(&path.canonicalize().ok()?).ok()?.read(masked::MAX_FILE).ok()?;
-    for text in files.filter_map(|entry| read(entry.path())) {
-        secrets.extend(stand_ins.secrets_in(&text));
+    for entry in files {
+        secrets.extend(stand_ins.secrets_in(&entry.path(), &read(entry.path()).unwrap_or_default()));
     }
-    secrets.iter().filter_map(Secret::known).collect()
+    secrets.iter().filter_map(|secret| secret.known(folders)).collect()
+}
+
+/// Where the secrets lie in a file of settings called `path`, judged by its content alone.
+#[doc(hidden)]
+pub fn secret_ranges(path: &Path, content: &[u8]) -> Vec<Range<usize>> {
+    StandIns::default().secrets_in(path, content).into_iter().map(|secret| secret.range).collect()
 }
 
 #[derive(Clone)]
@@ -235,12 +254,15 @@ struct Secret {
 }
 
 impl Secret {
-    fn known(&self) -> Option<Known> {
+    /// What to seek in text about the project in `folders`.
+    fn known(&self, folders: &[&Path]) -> Option<Known> {
         // A quoted value's `\n` is a line break to the program that reads it; the redactor finds both.
         let text = String::from_utf8(self.value.clone()).ok()?;
         let value = serde_json::from_str(&format!("\"{text}\"")).ok().filter(|_| text.contains("\\n"));
         let value = value.unwrap_or(text);
-        classify::is_distinctive(&value).then(|| Known { name: self.name.clone(), value })
+        let is_sought = distinctive::is_distinctive(&value)
+            && !folders.iter().any(|folder| distinctive::names_a_folder(&value, folder));
+        is_sought.then(|| Known { name: self.name.clone(), value })
     }
 }
 
@@ -260,8 +282,8 @@ impl StandIns {
         Secret { name: name.into(), stand_in: redact::stand_in(&self.salt, &value), value, range }
     }
 
-    fn secrets_in(&self, file: &[u8]) -> Vec<Secret> {
-        let spans = settings::spans(file, |name| self.is_bound(name));
+    fn secrets_in(&self, path: &Path, file: &[u8]) -> Vec<Secret> {
+        let spans = settings::spans(file, Backticks::of(path), |name| self.is_bound(name));
         spans.into_iter().map(|span| self.secret(&span.name, file, span.range)).collect()
     }
 }

@@ -48,7 +48,7 @@ impl Secrets {
             })
             .collect();
         let restored = super::spliced(edited, own);
-        let typed = state.masked.stand_ins.secrets_in(edited);
+        let typed = state.masked.stand_ins.secrets_in(path, edited);
         let mut hidden = state.masked.secrets_in(path, &restored);
         hidden.retain(|secret| typed.iter().all(|typed| typed.value != secret.value));
         if super::replaced(&restored, &hidden) != edited {
@@ -75,7 +75,7 @@ impl Secrets {
     pub fn authored(&self, path: &Path, content: &[u8]) {
         if path.file_name().is_some_and(|name| is_env_file(name.as_encoded_bytes())) {
             let masked = &mut self.state().masked;
-            let typed = masked.stand_ins.secrets_in(content);
+            let typed = masked.stand_ins.secrets_in(path, content);
             masked.memory.public.extend(typed.into_iter().map(|secret| secret.stand_in));
             masked.remember();
         }

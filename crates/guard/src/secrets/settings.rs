@@ -3,10 +3,11 @@
 //! One lenient reading serves dotenv files, shell start-up files, INI, TOML, YAML and Maven's XML.
 
 use std::ops::Range;
+use std::path::Path;
 
 use coldframe_floor::redact;
 
-use super::classify;
+use super::classify::{self, Dollar};
 
 #[derive(Debug, PartialEq, Eq)]
 pub(super) struct Span {
@@ -14,15 +15,34 @@ pub(super) struct Span {
     pub(super) range: Range<usize>,
 }
 
+/// What backticks do in a file.
+#[derive(Debug, Clone, Copy, PartialEq, Eq)]
+pub(super) enum Backticks {
+    Quote,
+    RunCommand,
+}
+
+impl Backticks {
+    /// Start-up files are often links into a folder of dotfiles, where their names vary.
+    pub(super) fn of(file: &Path) -> Self {
+        let name = file.file_name().unwrap_or_default().to_string_lossy();
+        let is_shells = !name.starts_with(".env.")
+            && ["envrc", "shrc", "zshenv", "profile"].iter().any(|part| name.contains(part));
+        if is_shells { Self::RunCommand } else { Self::Quote }
+    }
+}
+
 /// The secrets in `bytes`, in order. `is_bound` says whether policy names a variable as a secret.
-pub(super) fn spans(bytes: &[u8], is_bound: impl Fn(&str) -> bool) -> Vec<Span> {
+pub(super) fn spans(bytes: &[u8], backticks: Backticks, is_bound: impl Fn(&str) -> bool) -> Vec<Span> {
     let mut spans = Vec::new();
     let mut at = if bytes.starts_with(b"\xef\xbb\xbf") { 3 } else { 0 };
     while at < bytes.len() {
         let mut next = line_end(bytes, at);
-        if let Some((name, value)) = assignment(bytes, at, next) {
+        if let Some((name, value)) = assignment(bytes, at, next)
+            && let Some(dollar) = dollar(bytes[value.start - 1], &bytes[value.clone()], backticks)
+        {
             let text = variable(name);
-            let parts = classify::secret_parts(name, &bytes[value.clone()], is_bound(&text));
+            let parts = classify::secret_parts(name, &bytes[value.clone()], dollar, is_bound(&text));
             // A stray quote in a plain value must not swallow the settings after it.
             if parts.first() == Some(&(0..value.len())) {
                 next = line_end(bytes, value.end);
@@ -35,14 +55,17 @@ pub(super) fn spans(bytes: &[u8], is_bound: impl Fn(&str) -> bool) -> Vec<Span> 
     let anywhere = redact::find_formats(bytes).into_iter();
     spans.extend(anywhere.map(|found| Span { name: found.name.into(), range: found.range }));
     spans.sort_by_key(|span| span.range.start);
-    spans.dedup_by(|later, earlier| {
-        let overlaps = later.range.start < earlier.range.end;
-        if overlaps {
-            earlier.range.end = earlier.range.end.max(later.range.end);
-        }
-        overlaps
-    });
+    spans.dedup_by(|later, earlier| classify::absorb(&mut earlier.range, &later.range));
     spans
+}
+
+/// How to read a value that comes after the byte `opening`. `None` if it is a command.
+fn dollar(opening: u8, value: &[u8], backticks: Backticks) -> Option<Dollar> {
+    match (opening, backticks) {
+        (b'\'', _) | (b'`', Backticks::Quote) => Some(Dollar::Literal),
+        (_, Backticks::RunCommand) if opening == b'`' || value.starts_with(b"`") => None,
+        _ => Some(Dollar::Expands),
+    }
 }
 
 /// The name as policy would write it: `//host/:_authToken` is `_authToken`, and `index-url` is `index_url`.
@@ -85,7 +108,7 @@ fn split_name(line: &[u8]) -> Option<(&[u8], &[u8])> {
 
 /// Inside the quotes, which may span lines; else up to a comment or the end of the line.
 fn value(bytes: &[u8], start: usize, end: usize) -> Range<usize> {
-    if let Some(&quote @ (b'"' | b'\'')) = bytes[..end].get(start) {
+    if let Some(&quote @ (b'"' | b'\'' | b'`')) = bytes[..end].get(start) {
         let mut escaped = false;
         let closing = bytes[start + 1..].iter().position(|&byte| {
             let closes = byte == quote && !escaped;

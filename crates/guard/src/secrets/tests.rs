@@ -10,9 +10,9 @@ use proptest::test_runner::RngSeed;
 
 use super::*;
 
-/// `file` with `*` for each secret.
+/// A `.env` file with `*` for each secret.
 fn starred(file: &str) -> String {
-    let spans = settings::spans(file.as_bytes(), |name| name == "BOUND");
+    let spans = settings::spans(file.as_bytes(), Backticks::Quote, |name| name == "BOUND");
     String::from_utf8(spliced(file.as_bytes(), spans.into_iter().map(|span| (span.range, "*")))).unwrap()
 }
 
@@ -49,6 +49,167 @@ fn plain_settings_stay() {
         RELEASE=3fa91c07be53fa91c07be53fa91c07be53fa91c0\nTENANT=3fa91c07-be53-fa91-c07b-e53fa91c07be\n\
         TOKEN=coldframe-stand-in-0123456789abcdef\n# The token is set below.\n";
     assert_eq!(starred(file), file);
+}
+
+/// Each line of `file` loses what lies between `«` and `»` and nothing else, whatever its line ends and BOM.
+fn assert_masks_the_marked(file: &str) {
+    for marked in file.lines().map(str::trim_start) {
+        let parts = marked.split(['«', '»']).enumerate();
+        let shown: String = parts.map(|(index, part)| if index % 2 == 0 { part } else { "*" }).collect();
+        for (bom, end) in [("", "\n"), ("\u{feff}", "\r\n")] {
+            let line = marked.replace(['«', '»'], "");
+            assert_eq!(starred(&format!("{bom}{line}{end}A=1{end}")), format!("{bom}{shown}{end}A=1{end}"));
+        }
+    }
+}
+
+#[test]
+fn quotes_decide_whether_a_value_is_a_reference() {
+    assert_masks_the_marked(
+        r#"A_PASSWORD=`«x»`
+        A_PASSWORD=`«it's "x" #1»` # mine
+        A_PASSWORD=«`unclosed»
+        B_PASSWORD='«$ECRET1»'
+        B_PASSWORD=`«$ECRET1»`
+        B_PASSWORD='«$(x)»'
+        B_PASSWORD='«$A/b»'
+        B_PASSWORD='«${x!}»'
+        B_PASSWORD=«$1234AB»
+        B_PASSWORD=«$(x9!»
+        B_PASSWORD=${OTHER:-«hunter2»}
+        B_PASSWORD=${OTHER:-}
+        B_PASSWORD=${OTHER:?set it}
+        B_PASSWORD="$OTHER"
+        B_PASSWORD='${OTHER}'
+        URL='postgres://app:«$ECRET»@db/app'
+        URL="postgres://app:$OTHER@db/app"
+        GREETING=`hello`"#,
+    );
+    assert_eq!(starred("PRIVATE_KEY=`one\ntwo`\nA=1\n"), "PRIVATE_KEY=`*`\nA=1\n");
+}
+
+#[test]
+fn backticks_run_a_command_in_a_shells_file_and_a_variable_holds_no_reference() {
+    let project = Project::new("echo 'export TOKEN=`pass x`' | tee .env > .envrc");
+    assert_eq!(project.masked(&project.secrets()), [".env"]);
+    let real = [("A_PASSWORD".into(), "$ECRET1".into()), ("B_PASSWORD".into(), "`x`".into())];
+    let secrets = Secrets::discover(&project.workspace, &Policy::default(), real).unwrap();
+    for (name, value) in &secrets.environment()[..2] {
+        assert!(value.to_string_lossy().starts_with(redact::STAND_IN_PREFIX), "{name:?}");
+    }
+}
+
+#[test]
+fn a_connection_string_loses_only_its_password() {
+    assert_masks_the_marked(
+        r#"DB=Server=db;User Id=app;Password=«x»;Encrypt=true
+        DB="Server=db; User ID=app; password = «a b&c,d» ; Encrypt=true"
+        DB=Password=«a b»;Server=db
+        DB=Server=db;Password=«123»
+        DB='Server=db;Password="«a;""b»";Encrypt=true'
+        DB="Server=db;Password=\"«a;b»\";Encrypt=true"
+        DB='Server=db;Password=«$ECRET1»'
+        DB=Driver={ODBC Driver 18};UID=app;PWD={«a;}}b»};Port=1
+        DB=Driver=x;Pwd=«x»;
+        DB=jdbc:sqlserver://db:1433;user=app;password=«x»;trustStorePassword=«y»
+        DB=jdbc:db2://db:1/app:password=«x»;user=app;
+        DB=jdbc:postgresql://db/app?user=app&password=«a;b»&ssl=true
+        DB=jdbc:mysql://db/app?password=«x»
+        DB=jdbc:oracle:thin:app/«x»@//db:1521/app
+        DB="host=db user=app password=«a;b» dbname=app"
+        DB="password='«a \' b»' host=db"
+        DB="password=«x» host=db"
+        DB="host=one,two password=«a,b» user=app"
+        DB=Provider=x;Jet OLEDB:Database Password=«a b»;Mode=Read
+        DB=Server=db;Password=«{a}b»;Port=1
+        DB=${SERVER};Password=«x»;Port=${PORT}
+        DB=${OTHER:-app:«x»@tcp(db)/app}
+        DB=cache:6380,password=«ab+c=»,ssl=True
+        DB=AccountName=app;AccountKey=«abc==»;EndpointSuffix=example.test
+        DB=Endpoint=sb://bus.test/;SharedAccessKeyName=Root;SharedAccessKey=«abc=»
+        DB=Endpoint=https://conf.test;Id=a;Secret=«abc=»
+        API_URL=https://api.test/v1?api_key=«x»&page=2&access_token=«y»
+        BLOB_URL=https://blob.test/a?sv=1&sig=«ab%2Bc»&sp=r
+        DB=app:«x»@tcp(db)/app
+        DB=app:«a@b:c/d?»@tcp(db:3306)/app?parseTime=true&loc=a@b
+        DB=app:«x»@unix(/run/db.sock)/app
+        DB=app:«x»@/app
+        DB=app:«x»@db:5432/app
+        DB=mysql://app:«a/b»@tcp(db)/app
+        DB=postgres://app:«a/b[1]?»@db/app
+        RPC_URL=https://node.test/v3/«3fa91c07be53fa91c07be53fa91c07be»
+        JAVA_OPTS="-Xmx1g -Ddb.password=«x» -Da=b"
+        OTLP_HEADERS=Authorization=«Basic abc=»,team=a
+        KEYS=[{"kty":"oct","k":"«Qm7Xc2LpZ9vT4Qm7X»","kid":"Qm7Xc2LpZ9vT4Qm7Y"}]
+        LOGIN={"user":"app","password": "«x»"}"#,
+    );
+}
+
+#[test]
+fn what_only_resembles_a_connection_string_stays() {
+    assert_masks_the_marked(
+        r#"DB=Server=db;Password=;Integrated Security=true
+        DB=Server=db;Password=${DB_PASSWORD};Persist Security Info=False
+        DB=Server=db;Password=coldframe-stand-in-0123456789abcdef;Port=1
+        DB=app:${DB_PASSWORD}@tcp(db)/app
+        DB=app@tcp(db:3306)/app
+        DB=postgres://app:password@db/app
+        DB=mysql://db/app?allowPublicKeyRetrieval=true&auth=native&key=name&passfile=a
+        URL=http://localhost:8080/@scope/name?to=a@b
+        URL=https://a.test/x:y@z/w
+        REPOSITORY=git@example.test:team/app.git
+        IMAGE=app:1.2@sha256:3fa91c07be5
+        CONTACT=mailto:me@example.test
+        PATH=$PATH:/opt/node@22/bin
+        LS_COLORS=di=01;34:*.key=01;32:*.txt=00
+        FOUND=$(grep password=x notes)"#,
+    );
+}
+
+#[test]
+fn a_name_is_read_word_by_word_and_with_its_value() {
+    assert_masks_the_marked(
+        "smtpKey=«abc»
+        npmAuthIdent=«abc»
+        DBPASS=«abc»
+        LDAP_BINDPW=«abc»
+        DECRYPTION_KEYS=«abc»
+        DB_PASSWORD_PROD=«123456»
+        PUBLIC_SITE_SECRET_KEY=«abc»
+        ADMIN_PASSWORD_HASH=«abc»
+        ERLANG_COOKIE=«abc»
+        SESSION_COOKIE=«sid=3fa91c07; a=b»
+        MAILER_API=«3fa91c07be53fa91c07be5»
+        SESSION_COOKIE=session_id
+        MAILER_API=https://mail.test/v3
+        LICENSE=Apache-2.0
+        PROXY_BYPASS=localhost
+        PW_BROWSER=firefox
+        TOKEN_REFRESH_WINDOW=15m
+        TOKEN_BUDGET_MAX=200000
+        PASSWORD_RESET_PAGE=/account/reset
+        TLS_KEY=/no/such/server.key
+        CAPTCHA_SITE_KEY=Qm7Xc2LpZ9vT4Qm7Xc2LpZ9vT4",
+    );
+}
+
+#[test]
+fn a_value_that_reads_as_a_name_gets_a_stand_in_but_is_not_sought_in_text() {
+    let names = "my_app session_id my-web-app MyApp myApp APP_NAME app.config oauth2_proxy my_app_v2 \
+        my_billing_project administrator shop24 billing-report-service";
+    let secrets = "hunter22 Summer_2024 my_app! correct-horse-battery-staple qmxclpzvtqmxclpz QmXcLpZvTq";
+    let project = Project::new(&format!(
+        "mkdir -p shop24 src/billing-report-service
+         for value in {names} {secrets}; do echo DB_PASSWORD=$value; done > .env"
+    ));
+    let found = project.secrets();
+    let shown = String::from_utf8(found.masks().remove(0).content).unwrap();
+    assert!(shown.lines().all(|line| line.starts_with("DB_PASSWORD=coldframe-stand-in-")), "{shown}");
+    let stateless = Redactor::new(known_values([], &[project.workspace.root()]));
+    for redactor in [&*found.redactor(), &stateless] {
+        assert_eq!(*redactor.text(names), names);
+        assert_eq!(redactor.find(secrets.as_bytes()).len(), secrets.split(' ').count());
+    }
 }
 
 #[test]
