@@ -115,7 +115,7 @@ impl Session {
     pub fn attach(&self, argv: &[OsString]) -> io::Result<ExitStatus> {
         self.check_command_rules(argv)?;
         self.protections.before_work(&*self.jail)?;
-        let status = self.jail.attach(argv);
+        let status = self.with_local_edits_hidden(|| self.jail.attach(argv));
         self.protections.save_masks(&*self.jail);
         status
     }

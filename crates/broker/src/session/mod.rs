@@ -5,15 +5,16 @@ mod command;
 mod copies;
 mod environment;
 mod layout;
+mod local_edits;
 mod network;
 mod output;
 mod protections;
 #[cfg(test)]
 mod tests;
+mod unavailable;
 mod watcher;
 
 use std::ffi::OsString;
-use std::fmt::Display;
 use std::fs::File;
 use std::io;
 use std::net::{SocketAddr, TcpListener};
@@ -38,12 +39,13 @@ pub use self::caches::{CacheChanges, cache_changes};
 pub use self::command::{End, Piped, Ran, Shell};
 use self::copies::Copies;
 use self::environment::Environment;
+use self::local_edits::LocalEdits;
 use self::protections::Protections;
+pub use self::unavailable::DOCTOR;
+use self::unavailable::{in_folders, no_floor, no_state, unavailable};
 use self::watcher::Watcher;
 use crate::control::Control;
 use crate::policy::refresh_hosts;
-
-const OTHER_STATE_FOLDER: &str = "export XDG_STATE_HOME=\"$(mktemp -d -p /var/tmp)\"";
 
 /// How commands see the workspace.
 #[derive(Debug, Clone, Copy, Default, PartialEq, Eq)]
@@ -118,6 +120,8 @@ pub struct Session {
     guard: Option<Arc<Guard>>,
     jail: Arc<dyn Sandbox>,
     protections: Arc<Protections>,
+    /// Only the live view has an index to mark.
+    local_edits: Option<LocalEdits>,
     watcher: Arc<Watcher>,
     relay: Arc<Relay>,
     control: Control,
@@ -138,9 +142,7 @@ impl Session {
         fill: Option<Fill>,
     ) -> Result<Self, Refusal> {
         let host = options.host_variables();
-        let copies = Copies::open(workspace, options.view).map_err(|cause| {
-            Refusal::floor_unavailable(format!("cannot use the state folder: {cause}"), OTHER_STATE_FOLDER)
-        })?;
+        let copies = Copies::open(workspace, options.view).map_err(|cause| no_state(workspace, &cause))?;
         let variables = Environment::new(&host);
         let caches = caches::find(workspace, &copies, &variables);
         let layout = layout::build(workspace, &policy, &options, &variables, &copies, caches.shares, fill);
@@ -148,17 +150,18 @@ impl Session {
             coldframe_jail::start(&layout.map_err(unavailable("plan the jail"))?).map_err(no_floor)?;
 
         // The jail is being built meanwhile.
-        let secrets =
-            Arc::new(Secrets::discover(workspace, &policy, host).map_err(unavailable("find the secrets"))?);
+        let secrets = Arc::new(
+            Secrets::discover(workspace, &policy, host).map_err(in_folders(workspace, "find the secrets"))?,
+        );
         let guard = (options.view == View::Live).then(|| Guard::new(workspace, &policy, secrets.survey()));
-        let guard = guard.transpose().map_err(unavailable("guard the workspace"))?.map(Arc::new);
+        let guard = guard.transpose().map_err(in_folders(workspace, "guard the workspace"))?.map(Arc::new);
         let protections = Arc::new(Protections::new(workspace, &options, secrets.clone(), guard.clone()));
         let directory = options.directory.unwrap_or_else(|| workspace.root().into());
         let environment = Environment::for_jail(&secrets, &directory, options.view);
         let settings = Settings {
             directory: directory.clone(),
             environment: environment.with(&[caches.variables, options.environment].concat()),
-            protections: protections.initial().map_err(unavailable("guard the workspace"))?,
+            protections: protections.initial().map_err(in_folders(workspace, "guard the workspace"))?,
             folders: layout::folders_to_create(workspace, &secrets),
         };
         let policy = Arc::new(RwLock::new(policy));
@@ -177,6 +180,7 @@ impl Session {
         let relay = Arc::new(relay.map_err(unavailable("start the relay"))?);
         watcher.report_connections_to(&relay);
         protections.reapply_on_change(&jail).map_err(unavailable("watch the workspace"))?;
+        let local_edits = (options.view == View::Live).then(|| LocalEdits::new(workspace));
         let workspace = workspace.clone();
         Ok(Self {
             directory,
@@ -186,6 +190,7 @@ impl Session {
             guard,
             jail,
             protections,
+            local_edits,
             watcher,
             relay,
             control,
@@ -199,9 +204,16 @@ impl Session {
         refresh_hosts(&self.workspace, &self.policy);
         self.relay.refresh()?;
         self.protections.before_work(&*self.jail)?;
-        let result = work();
+        let result = self.with_local_edits_hidden(work);
         self.protections.after_work(&*self.jail).into_iter().for_each(|refusal| self.watcher.report(refusal));
         Ok((result, self.take_refusals()))
+    }
+
+    fn with_local_edits_hidden<T>(&self, work: impl FnOnce() -> T) -> T {
+        match &self.local_edits {
+            Some(edits) => edits.hidden_during(&*self.jail, self.secrets.masked_and_tracked(), work),
+            None => work(),
+        }
     }
 
     /// Applies the agent's own restrictions to the live jail.
@@ -323,12 +335,4 @@ impl Drop for Session {
             self.shut_down();
         }
     }
-}
-
-fn no_floor(error: coldframe_jail::Error) -> Refusal {
-    Refusal::floor_unavailable(&error, error.fix())
-}
-
-fn unavailable<E: Display>(step: &str) -> impl FnOnce(E) -> Refusal {
-    move |cause| Refusal::floor_unavailable(format!("cannot {step}: {cause}"), "coldframe doctor")
 }

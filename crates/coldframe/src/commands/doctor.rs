@@ -5,7 +5,7 @@ use std::os::unix::fs::MetadataExt;
 use std::path::{Path, PathBuf};
 use std::process::ExitCode;
 
-use coldframe_broker::session::{Capabilities, Limiter, Options, Session, UPGRADE_KERNEL, View};
+use coldframe_broker::session::{Capabilities, DOCTOR, Limiter, Options, Session, UPGRADE_KERNEL, View};
 use coldframe_floor::policy::Policy;
 use coldframe_floor::refusal::{Refusal, quote};
 use coldframe_hostfs::workspace::Workspace;
@@ -88,9 +88,9 @@ fn machine(workspace: &Workspace, empty: &Workspace) -> Vec<Finding> {
     let capabilities = match trial(workspace, View::Live) {
         Ok(capabilities) => capabilities,
         Err(refusal) => {
-            let (detail, fix) =
-                (format!("{}: {}", refusal.token(), refusal.subject()), refusal.next().run().into());
-            return vec![Finding { name: "floor", status: Status::Missing, detail, fix: Some(fix) }];
+            let detail = format!("{}: {}", refusal.token(), refusal.subject());
+            let fix = Some(refusal.next().run()).filter(|fix| *fix != DOCTOR).map(Into::into);
+            return vec![Finding { name: "floor", status: Status::Missing, detail, fix }];
         }
     };
     vec![

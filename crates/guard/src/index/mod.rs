@@ -74,6 +74,21 @@ impl Folder {
     }
 }
 
+/// A folder that holds a path too long for the kernel to take, beneath which a secret could go unmasked.
+#[derive(Debug, thiserror::Error)]
+#[error("{} holds a path of over 4,096 bytes", .0.display())]
+pub struct TooDeep(pub PathBuf);
+
+impl TooDeep {
+    /// Names a folder far enough in to be the culprit's own, and short enough to read.
+    fn above(path: &Path, root: &Path) -> Self {
+        let is_short = |folder: &&Path| {
+            folder.parent().is_some_and(|it| it.as_os_str().len() < root.as_os_str().len() + 40)
+        };
+        Self(path.ancestors().find(is_short).unwrap_or(path).into())
+    }
+}
+
 #[derive(Debug)]
 pub struct TreeIndex {
     /// The workspace, then any git folder of its that lies outside it.
@@ -218,7 +233,10 @@ impl TreeIndex {
                             names: Vec::new(),
                         });
                         let cause = io::Error::from(errno);
-                        outcome = Err(io::Error::other(format!("cannot list {}: {cause}", path.display())));
+                        outcome = Err(match errno {
+                            Errno::NAMETOOLONG => io::Error::other(TooDeep::above(&path, &self.roots[0])),
+                            _ => io::Error::other(format!("cannot list {}: {cause}", path.display())),
+                        });
                     }
                 }
             }

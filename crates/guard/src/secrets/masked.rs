@@ -11,7 +11,8 @@ use coldframe_hostfs::nofollow::RegularFile;
 use coldframe_hostfs::workspace::{Workspace, worktrees_dir};
 
 use super::memory::Memory;
-use super::{Hidden, Secret, StandIns, tracked};
+use super::tracked::{self, Standing};
+use super::{Hidden, Secret, StandIns};
 use crate::index::{Stamp, TreeIndex};
 
 pub(super) const MAX_FILE: u64 = 1 << 20;
@@ -30,6 +31,7 @@ pub(super) struct MaskedFile {
     pub(super) secrets: Vec<Secret>,
     /// Once it has needed a mask it keeps one, since a mount outlives its cause.
     pub(super) masked: bool,
+    pub(super) standing: Standing,
 }
 
 pub(super) struct MaskedFiles {
@@ -139,7 +141,9 @@ impl MaskedFiles {
         };
         let text = decoded(&bytes);
         let mut secrets = self.secrets_in(path, &text);
-        if in_workspace && !secrets.is_empty() && self.is_tracked(path, stamp, &bytes) {
+        let is_asked = in_workspace && (was_masked || !secrets.is_empty());
+        let standing = if is_asked { self.standing(path, stamp, &bytes) } else { Standing::Untracked };
+        if standing == Standing::Held {
             self.memory.public.extend(secrets.drain(..).map(|secret| secret.stand_in));
         }
         Some(MaskedFile {
@@ -148,6 +152,7 @@ impl MaskedFiles {
             masked: was_masked || !secrets.is_empty(),
             real: (path.starts_with(self.workspace.root()) && text == bytes).then_some(bytes),
             secrets,
+            standing,
         })
     }
 
@@ -166,17 +171,18 @@ impl MaskedFiles {
         secrets
     }
 
-    fn is_tracked(&mut self, path: &Path, stamp: Option<Stamp>, content: &[u8]) -> bool {
-        let Some((git_dir, name)) = tracked::repository_of(path) else { return false };
-        let Ok(index) = RegularFile::open(&git_dir.join("index")) else { return false };
+    fn standing(&mut self, path: &Path, stamp: Option<Stamp>, content: &[u8]) -> Standing {
+        let Some((git_dir, name)) = tracked::repository_of(path) else { return Standing::Untracked };
+        let Ok(index) = RegularFile::open(&git_dir.join("index")) else { return Standing::Untracked };
         let verdict = stamp.zip(Stamp::settled(&index.stat)).map(|(file, index)| (path.into(), file, index));
         if verdict.as_ref().is_some_and(|verdict| self.memory.untracked.contains(verdict)) {
-            return false;
+            return Standing::Untracked;
         }
-        let is_tracked = tracked::holds(&git_dir, &index, name, content);
+        let standing = tracked::standing(&git_dir, &index, name, content);
         self.memory.untracked.retain(|(own, ..)| own != path.as_os_str() && Path::new(own).exists());
-        self.memory.untracked.extend(verdict.filter(|_| !is_tracked && index.stat.st_size > LARGE_INDEX));
-        is_tracked
+        let is_worth_keeping = standing == Standing::Untracked && index.stat.st_size > LARGE_INDEX;
+        self.memory.untracked.extend(verdict.filter(|_| is_worth_keeping));
+        standing
     }
 }
 

@@ -38,6 +38,7 @@ pub use self::save::SaveError;
 use self::settings::Backticks;
 use self::stores::CredentialStores;
 pub use self::stores::Hidden;
+use self::tracked::Standing;
 use crate::index::TreeIndex;
 
 /// What the jail sees at `path`.
@@ -195,6 +196,14 @@ impl Secrets {
 
     fn all<'a>(&'a self, masked: &'a MaskedFiles) -> impl Iterator<Item = &'a Secret> {
         self.in_environment.iter().chain(masked.files.values().flat_map(|file| &file.secrets))
+    }
+
+    /// The masked files that git tracks, as of the last [`Self::masks`].
+    pub fn masked_and_tracked(&self) -> Vec<PathBuf> {
+        let state = self.state();
+        let files =
+            state.masked.files.iter().filter(|(_, file)| file.masked && file.standing != Standing::Untracked);
+        files.map(|(path, _)| path.clone()).collect()
     }
 
     fn reread(&self, state: &mut State) {

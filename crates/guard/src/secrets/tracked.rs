@@ -21,16 +21,34 @@ pub(super) fn repository_of(file: &Path) -> Option<(PathBuf, &Path)> {
     Some((git_dir, file.strip_prefix(top).ok()?))
 }
 
+#[derive(Debug, Clone, Copy, Default, PartialEq, Eq, PartialOrd, Ord)]
+pub(super) enum Standing {
+    #[default]
+    Untracked,
+    /// The index has the name, with other content.
+    Edited,
+    Held,
+}
+
 /// `git_dir` is the folder that `index` lies in.
-pub(super) fn holds(git_dir: &Path, index: &RegularFile, name: &Path, content: &[u8]) -> bool {
-    let Ok(Some(index)) = index.read(MAX_INDEX) else { return false };
+pub(super) fn standing(git_dir: &Path, index: &RegularFile, name: &Path, content: &[u8]) -> Standing {
+    let Ok(Some(index)) = index.read(MAX_INDEX) else { return Standing::Untracked };
     let read_shared = |file: &str| RegularFile::open(&git_dir.join(file)).ok()?.read(MAX_INDEX).ok()?;
     // git may store with LF what it checks out with CRLF.
     let with_lf: Vec<u8> = content.iter().copied().filter(|&byte| byte != b'\r').collect();
-    [&SHA1_FOR_LEGACY_USE_ONLY, &SHA256].into_iter().any(|algorithm| {
-        let id = recorded_id(&index, name.as_os_str().as_bytes(), algorithm.output_len(), read_shared);
-        id.is_some_and(|id| [content, &with_lf].iter().any(|content| blob_id(algorithm, content) == id))
-    })
+    let by = |algorithm: &'static Algorithm| match recorded_id(
+        &index,
+        name.as_os_str().as_bytes(),
+        algorithm.output_len(),
+        read_shared,
+    ) {
+        Some(id) if [content, &with_lf].iter().any(|content| blob_id(algorithm, content) == id) => {
+            Standing::Held
+        }
+        Some(_) => Standing::Edited,
+        None => Standing::Untracked,
+    };
+    by(&SHA1_FOR_LEGACY_USE_ONLY).max(by(&SHA256))
 }
 
 fn blob_id(algorithm: &'static Algorithm, content: &[u8]) -> Vec<u8> {

@@ -91,6 +91,23 @@ fn an_unusable_state_folder_stops_the_run_and_the_fix_works() {
 }
 
 #[test]
+fn doctor_fails_where_exec_does_and_names_the_same_working_fix() {
+    let deep = "python3 -c 'import os\nfor _ in range(2100): os.mkdir(\"d\"); os.chdir(\"d\")'";
+    let state = "~/.local/state/coldframe";
+    for fault in [deep.into(), format!("chmod -R a-w {state}"), format!("rm -r {state}/*; chmod a-w {state}")]
+    {
+        let world = World::ordinary(BINARY);
+        world.sh(&format!("coldframe exec true && {fault}")).succeeds();
+        let refused = world.coldframe(["exec", "true"]).run().exits(125).stderr;
+        let fix = refused.lines().last().unwrap().strip_prefix("next: ").unwrap();
+        let report = world.coldframe(["doctor"]).run().exits(1).stdout;
+        assert!(report.contains(&format!("fix: {fix}\n")) && report.len() < 1000, "{report}");
+        let in_this_world = fix.replace("-p /var/tmp)", "-p ../sibling)");
+        world.sh(&format!("{in_this_world} && coldframe exec true && coldframe doctor; ended=$?; rm -rf ../sibling/*; exit $ended")).succeeds();
+    }
+}
+
+#[test]
 fn the_apparmor_profile_names_this_program() {
     let world = World::new(BINARY);
     let profile = world.coldframe(["doctor", "--apparmor-profile"]).succeeds();

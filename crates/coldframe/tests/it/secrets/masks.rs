@@ -195,3 +195,44 @@ fn a_file_saved_from_outside_during_a_command_is_masked_again() {
         assert!(command.wait().unwrap().success());
     });
 }
+
+/// A repository whose tracked `.env` has a secret that is in no commit. Returns that file's content.
+fn with_local_key(world: &World) -> String {
+    world.write(".env", "PORT=80\n");
+    world.write("code", "1\n");
+    world.commit_all();
+    let real = format!("PORT=80\nAPI_TOKEN={PASSWORD}\n");
+    world.write(".env", &real);
+    real
+}
+
+#[test]
+fn git_passes_over_a_tracked_file_that_holds_a_local_key() {
+    each_user(|world| {
+        let real = with_local_key(world);
+        let script = "set -e; echo 2 > code; git stash -q; cat code; git stash pop -q; git commit -qam two
+            echo 3 > code; git add -A; git commit -qm three; git reset -q --hard HEAD~; cat code";
+        assert_eq!(just_works(world, script), "1\n2\n");
+        let objects = world.sh("git cat-file --batch-all-objects --batch | tr -cd '[:print:]'").succeeds();
+        assert!(!objects.contains(STAND_IN) && !objects.contains(PASSWORD), "{objects}");
+        assert_eq!((world.read(".env"), world.git(["status", "--porcelain"])), (real, " M .env\n".into()));
+
+        world.git(["update-index", "--skip-worktree", ".env"]);
+        just_works(world, "true");
+        assert_eq!(world.git(["ls-files", "-v", ".env"]), "S .env\n");
+    });
+}
+
+#[test]
+fn a_mark_that_a_kill_left_on_a_tracked_file_is_cleared_by_the_next_command() {
+    each_user(|world| {
+        with_local_key(world);
+        let mut child = jailed(world, "touch started; sleep 600").stdout(Stdio::null()).spawn().unwrap();
+        wait_until("the command runs", || world.exists("started"));
+        child.kill().unwrap();
+        child.wait().unwrap();
+        assert_eq!(world.git(["ls-files", "-v", ".env"]), "S .env\n");
+        jailed(world, "true").succeeds();
+        assert_eq!(world.git(["ls-files", "-v", ".env"]), "H .env\n");
+    });
+}
