@@ -8,7 +8,7 @@ use std::path::Path;
 use coldframe_floor::redact;
 
 use super::connection::{self, Pair};
-use super::distinctive::is_distinctive;
+use super::distinctive::is_name_or_number;
 use super::name::{self, Says};
 
 const SWITCHES: &[&str] =
@@ -96,7 +96,7 @@ fn is_secret(says: Says, value: &[u8], dollar: Dollar) -> bool {
         Says::Plain => false,
         Says::Nothing => looks_generated(value),
         Says::KeyOrSetting => is_opaque(value) || looks_generated(value),
-        Says::Cookie => is_distinctive(&String::from_utf8_lossy(value)),
+        Says::Cookie => !is_name_or_number(&String::from_utf8_lossy(value)),
         Says::SecretOrAboutOne => !is_quantity(value) && !is_place(value),
         Says::Secret => true,
     };

@@ -181,6 +181,7 @@ fn a_name_is_read_word_by_word_and_with_its_value() {
         SESSION_COOKIE=«sid=3fa91c07; a=b»
         MAILER_API=«3fa91c07be53fa91c07be5»
         SESSION_COOKIE=session_id
+        SESSION_COOKIE=shop_token
         MAILER_API=https://mail.test/v3
         LICENSE=Apache-2.0
         PROXY_BYPASS=localhost
@@ -196,8 +197,11 @@ fn a_name_is_read_word_by_word_and_with_its_value() {
 #[test]
 fn a_value_that_reads_as_a_name_gets_a_stand_in_but_is_not_sought_in_text() {
     let names = "my_app session_id my-web-app MyApp myApp APP_NAME app.config oauth2_proxy my_app_v2 \
-        my_billing_project administrator shop24 billing-report-service";
-    let secrets = "hunter22 Summer_2024 my_app! correct-horse-battery-staple qmxclpzvtqmxclpz QmXcLpZvTq";
+        my_billing_project administrator shop24 billing-report-service postgres oauth2-proxy \
+        django_session_id secret_key accessToken CLIENT_SECRET password tokenizer hotkey";
+    let secrets = "hunter22 Summer_2024 my_app! correct-horse-battery-staple qmxclpzvtqmxclpz QmXcLpZvTq \
+        my-secret-token made-up-key top-secret CANARY_SECRET_VALUE only_on_this_machine not_for_you_all \
+        myPassword supersecret";
     let project = Project::new(&format!(
         "mkdir -p shop24 src/billing-report-service
          for value in {names} {secrets}; do echo DB_PASSWORD=$value; done > .env"
