@@ -47,7 +47,9 @@ pub(super) fn secret_parts(name: &[u8], value: &[u8], dollar: Dollar, bound: boo
     if is_secret(says, text, dollar) {
         parts.push(own);
     } else if !is_code {
-        parts.extend(inner_secrets(text, dollar).map(|part| own.start + part.start..own.start + part.end));
+        parts.extend(
+            inner_secrets(name, text, dollar).map(|part| own.start + part.start..own.start + part.end),
+        );
     }
     parts.sort_by_key(|part| part.start);
     parts.dedup_by(|later, earlier| absorb(earlier, later));
@@ -63,7 +65,7 @@ pub(super) fn absorb(earlier: &mut Range<usize>, later: &Range<usize>) -> bool {
     overlaps
 }
 
-fn inner_secrets(text: &[u8], dollar: Dollar) -> impl Iterator<Item = Range<usize>> {
+fn inner_secrets(name: &[u8], text: &[u8], dollar: Dollar) -> impl Iterator<Item = Range<usize>> {
     let is_password = move |part: &Range<usize>| !holds_no_value(&text[part.clone()], dollar);
     let is_web_key = memchr::memmem::find(text, b"\"kty").is_some();
     let is_secret_pair = move |pair: &Pair<'_>| {
@@ -77,9 +79,11 @@ fn inner_secrets(text: &[u8], dollar: Dollar) -> impl Iterator<Item = Range<usiz
             says => is_secret(says, &text[pair.value.clone()], dollar),
         }
     };
-    (connection::pairs(text).filter(is_secret_pair).map(|pair| pair.value))
+    let keys = connection::url_keys(text, name::grants_access(name));
+    (connection::pairs(text).chain(connection::options(text)).filter(is_secret_pair).map(|pair| pair.value))
         .chain(connection::login_password(text, dollar).filter(is_password))
-        .chain(connection::path_key(text).filter(|part| is_opaque(&text[part.clone()])))
+        .chain(keys.into_iter().filter(|part| is_opaque(&text[part.clone()])))
+        .chain(connection::bearer_token(text).filter(is_password))
 }
 
 /// The `word` in `${NAME:-word}`.
@@ -100,7 +104,8 @@ fn is_secret(says: Says, value: &[u8], dollar: Dollar) -> bool {
         Says::SecretOrAboutOne => !is_quantity(value) && !is_place(value),
         Says::Secret => true,
     };
-    may_be && !holds_no_value(value, dollar) && !is_switch(value) && !is_path(value) && !is_publishable(value)
+    let is_setting = || is_switch(value) || is_schedule(value) || is_path(value) || is_publishable(value);
+    may_be && !holds_no_value(value, dollar) && !is_setting()
 }
 
 fn holds_no_value(value: &[u8], dollar: Dollar) -> bool {
@@ -135,6 +140,11 @@ fn variable_len(text: &[u8]) -> usize {
 fn is_switch(value: &[u8]) -> bool {
     value.len() < 4 && value.iter().all(u8::is_ascii_digit)
         || SWITCHES.iter().any(|switch| value.eq_ignore_ascii_case(switch.as_bytes()))
+}
+
+/// A line for cron.
+fn is_schedule(value: &[u8]) -> bool {
+    value.ends_with(b" *") && value.iter().all(|byte| byte.is_ascii_digit() || b" */,-".contains(byte))
 }
 
 /// Base64 can start with a slash too, so that alone proves nothing.
@@ -176,9 +186,17 @@ fn is_opaque(value: &[u8]) -> bool {
 
 /// Long, unbroken and an even mix of capitals, small letters and digits: no hash, UUID or name is.
 fn looks_generated(value: &[u8]) -> bool {
-    // A path has slashes too, but no padding.
-    let symbols: &[u8] = if value.ends_with(b"=") { b"+=_-/" } else { b"+=_-" };
+    let value = value.strip_prefix(b"base64:").unwrap_or(value);
+    // A path has slashes too, but no padding, and seldom the length and the alphabet of base64.
+    let symbols: &[u8] = match value {
+        [.., b'='] => b"+=_-/",
+        _ if value.len().is_multiple_of(4) && value.contains(&b'/') => b"+/",
+        _ => b"+=_-",
+    };
+    // An Ethereum address has its checksum in the case of its letters.
+    let is_address = value.len() == 42 && value.starts_with(b"0x");
     value.len() >= 24
+        && !is_address
         && value.iter().all(|byte| byte.is_ascii_alphanumeric() || symbols.contains(byte))
         && is_mixed_case(value)
         && value.iter().filter(|byte| byte.is_ascii_digit()).count() >= 2

@@ -87,7 +87,7 @@ fn assignment(bytes: &[u8], start: usize, end: usize) -> Option<(&[u8], Range<us
         let value = end - element.len() + name.len() + 1;
         return Some((name, value..value + memchr::memchr(b'<', &bytes[value..end])?));
     }
-    for keyword in ["export ", "export\t", "declare -x ", "readonly "] {
+    for keyword in ["// ", "export ", "export\t", "declare -x ", "readonly "] {
         line = line.strip_prefix(keyword.as_bytes()).unwrap_or(line).trim_ascii_start();
     }
     let (name, rest) = split_name(line)?;

@@ -195,6 +195,84 @@ fn a_name_is_read_word_by_word_and_with_its_value() {
 }
 
 #[test]
+fn a_url_loses_its_password_whatever_stands_around_it() {
+    assert_masks_the_marked(
+        "DB=postgres://<user>:«x1»@<host>:<port>/<database>
+        DB=postgres://<user name>:«x1»@db:5432/<database name>
+        DB=postgres://app.[USER]:«x1»@db/app
+        DB=postgres://${DB_USER}:«x1»@db/app
+        DB=postgres://${DB_USER:-app}:«x1»@db/app
+        DB=postgres://app:«a/b»@${DB_HOST}/app
+        DB=smtp://me+app@example.test:«a/b»@mail:587
+        DB=postgres://app:«123/ab»@db/app
+        DB=mongodb+srv://app:«1/a+b==»@db/app
+        DB=jdbc:mysql://app:«a/b»@db/app
+        DB=postgres://${DB_USER:-app}:${DB_PASSWORD}@db/app
+        DB=postgres://${DB_USER}:$DB_PASSWORD@db/app
+        DB=postgres://db:5432/app?user=me@server
+        DB=postgres://[::1]:5432/app?user=me@server
+        URL=https://cdn.test:8443/widget@2/index.js
+        URL=ssh://git.test:22/app@main",
+    );
+}
+
+#[test]
+fn a_key_is_found_in_a_url_a_header_or_an_option() {
+    assert_masks_the_marked(
+        r#"ERRORS_DSN=https://«3fa91c07be53fa91c07be5»@errors.test/12
+        ALERT_WEBHOOK_URL=https://chat.test/in/«3fa91c07be53fa91c07be5»/send?wait=1
+        ALERTS=https://chat.test/hooks/«3fa91c07-be53-fa91-c07b-e53fa91c07be»
+        MAINNET_RPC=wss://node.test/«3fa91c07be53fa91c07be5»/
+        HEADERS="Authorization: Bearer «3fa91c07be53fa91c07be5.a»"
+        CACHE_ARGS="--port 1 --requirepass «abc» --save 60"
+        CACHE_ARGS="--no-password --port 1 --token-file a"
+        REMOTE=ssh://deploy@git.test/app
+        WEBHOOK_URL=https://app.test/api/webhooks/payment-notifications
+        ISSUER_URL=https://login.test/3fa91c07-be53-fa91-c07b-e53fa91c07be/v2.0"#,
+    );
+}
+
+#[test]
+fn a_name_may_be_short_foreign_or_in_another_order() {
+    assert_masks_the_marked(
+        "DB_SENHA=«abc»
+        SENHA_BANCO=«abc»
+        CONTRASEÑA=«abc»
+        CLAVE_SECRETA=«abc»
+        CHAVE_API=«abc»
+        MOT_DE_PASSE=«abc»
+        DB_PASSWORT=«abc»
+        DB_PSWD=«abc»
+        ADMIN_PW=«abc»
+        BOT_TKN=«abc»
+        HASHSALT=«abc»
+        PASS_DB=«abc»
+        PASSWORD_EMAIL=«abc»
+        SECRET_HASH=«abc»
+        SIGN_KEY_BASE64=«abc»
+        ENCRYPTION_IV=«3fa91c07be53fa91»
+        STORE_ACCESS_KEY_ID=«3fa91c07be53fa91c07b»
+        // OLD_TOKEN=«abc»
+        PASS_THROUGH=headers
+        PASSWORD_RESET_EMAIL=help@example.test
+        TIMEOUT_SEC=3600
+        MAX_OUTPUT_TOKEN=4096
+        TOKEN_SYMBOL=ABC
+        PURGE_AUTH=0 20 * * *",
+    );
+}
+
+#[test]
+fn a_blob_of_base64_is_a_secret_under_any_name() {
+    assert_masks_the_marked(
+        "BLOB=«Qm7Xc2LpZ9/T4Qm7Xc2LpZ9vT4Qm7Xc2»
+        BLOB=«base64:Qm7Xc2LpZ9vT4Qm7Xc2LpZ9vT4Q=»
+        WEIGHTS=TheOrg/Big-LM-2-7B-Chat-GGUF-Q4KM
+        TREASURY=0xAbCdEfAbCdEfAbCdEf12AbCdEfAbCdEfAbCdEf34",
+    );
+}
+
+#[test]
 fn a_value_that_reads_as_a_name_gets_a_stand_in_but_is_not_sought_in_text() {
     let names = "my_app session_id my-web-app MyApp myApp APP_NAME app.config oauth2_proxy my_app_v2 \
         my_billing_project administrator shop24 billing-report-service postgres oauth2-proxy \
