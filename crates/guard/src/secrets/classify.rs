@@ -100,7 +100,9 @@ fn is_secret(says: Says, value: &[u8], dollar: Dollar) -> bool {
         Says::Plain => false,
         Says::Nothing => looks_generated(value),
         Says::KeyOrSetting => is_opaque(value) || looks_generated(value),
-        Says::Cookie => !is_name_or_number(&String::from_utf8_lossy(value)),
+        Says::SecretOrItsName => {
+            !is_name_or_number(&String::from_utf8_lossy(value)) && !is_header_name(value)
+        }
         Says::SecretOrAboutOne => !is_quantity(value) && !is_place(value),
         Says::Secret => true,
     };
@@ -140,6 +142,11 @@ fn variable_len(text: &[u8]) -> usize {
 fn is_switch(value: &[u8]) -> bool {
     value.len() < 4 && value.iter().all(u8::is_ascii_digit)
         || SWITCHES.iter().any(|switch| value.eq_ignore_ascii_case(switch.as_bytes()))
+}
+
+fn is_header_name(value: &[u8]) -> bool {
+    matches!(value, [b'X' | b'x', b'-', ..])
+        && value.iter().all(|&byte| byte.is_ascii_alphabetic() || byte == b'-')
 }
 
 /// A line for cron.

@@ -24,7 +24,7 @@ pub(super) struct Pair<'a> {
 
 /// The pairs in `text`, as ADO.NET, ODBC, JDBC, libpq, a URL's query or JSON writes them. They may overlap.
 pub(super) fn pairs(text: &[u8]) -> impl Iterator<Item = Pair<'_>> {
-    memchr::memchr2_iter(b'=', b':', text).filter_map(|sign| {
+    let at_sign = move |sign: usize| {
         let before = text[..sign].trim_ascii_end();
         let before = match text[sign] {
             b':' => before.strip_suffix(b"\\\"").or(before.strip_suffix(b"\""))?,
@@ -39,8 +39,18 @@ pub(super) fn pairs(text: &[u8]) -> impl Iterator<Item = Pair<'_>> {
         let start = sign + 1 + text[sign + 1..].iter().take_while(|&&byte| byte == b' ').count();
         let text = &text[..text.len().min(start + MAX_VALUE)];
         let bare = || (text[sign] == b'=').then(|| bare(text, start, separator(lead, &text[start..])));
-        Some(Pair { name, value: quoted(text, start).or_else(bare)? })
-    })
+        let values = quoted(text, start).or_else(bare).into_iter().chain(listed(text, start));
+        Some(values.map(move |value| Pair { name, value }))
+    };
+    memchr::memchr2_iter(b'=', b':', text).filter_map(at_sign).flatten()
+}
+
+/// The strings of the JSON list at `start`, if there is one.
+fn listed(text: &[u8], start: usize) -> impl Iterator<Item = Range<usize>> {
+    let after = move |mark: &[u8], at: usize| {
+        quoted(text, text.len() - text[at..].strip_prefix(mark)?.trim_ascii_start().len())
+    };
+    std::iter::successors(after(b"[", start), move |last| after(b"\",", last.end))
 }
 
 /// What parts this pair from the next: the same as parts it from the one before, or else what others follow.

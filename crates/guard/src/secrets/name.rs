@@ -7,8 +7,8 @@ pub(super) enum Says {
     Nothing,
     /// A key, or else an ordinary setting: `MAIL_API`, `LICENSE`.
     KeyOrSetting,
-    /// A cookie, or else the name of one.
-    Cookie,
+    /// A secret, or else the name of one: `SESSION_COOKIE`, `AUTH_HEADER`.
+    SecretOrItsName,
     /// A secret with a label, or else a setting about one: `DB_PASSWORD_PROD`, `TOKEN_WINDOW`.
     SecretOrAboutOne,
     Secret,
@@ -82,7 +82,10 @@ pub(super) fn says(name: &[u8]) -> Says {
         [] | ["git", "config", "key"] => Says::Plain,
         ["pwd"] => Says::Nothing,
         [.., "password" | "secret" | "api", "hash"] => Says::Secret,
-        [.., "secret", "id"] | [.., "access", "key", "id"] => Says::KeyOrSetting,
+        [.., "secret", "id"] | [.., "access" | "secret", "key", "id"] => Says::KeyOrSetting,
+        [.., "auth" | "authorization", "header"] | [.., "keypair"] | [.., "key", "pair"] => {
+            Says::SecretOrItsName
+        }
         [.., "token"] if has(&["max", "min"]) => Says::KeyOrSetting,
         // Whose password it is may come second.
         [first, "email" | "user"] if ends_in_secret(&[first]) => Says::SecretOrAboutOne,
@@ -91,7 +94,7 @@ pub(super) fn says(name: &[u8]) -> Says {
         [.., last] if SECRET_WORDS.contains(&last) || ends_in_secret(&words) => Says::Secret,
         _ if (shortest..words.len()).any(|len| ends_in_secret(&words[..len])) => Says::SecretOrAboutOne,
         _ if has(FOREIGN_KEYS) => Says::SecretOrAboutOne,
-        [.., "cookie" | "cookies"] => Says::Cookie,
+        [.., "cookie" | "cookies"] => Says::SecretOrItsName,
         [.., last] if KEY_OR_SETTING.contains(&last) || last.ends_with("key") => Says::KeyOrSetting,
         _ if has(&["key"]) => Says::KeyOrSetting,
         _ => Says::Nothing,

@@ -141,6 +141,7 @@ fn a_connection_string_loses_only_its_password() {
         JAVA_OPTS="-Xmx1g -Ddb.password=«x» -Da=b"
         OTLP_HEADERS=Authorization=«Basic abc=»,team=a
         KEYS=[{"kty":"oct","k":"«Qm7Xc2LpZ9vT4Qm7X»","kid":"Qm7Xc2LpZ9vT4Qm7Y"}]
+        PROXY={"hosts":["a"],"passwords": ["«x»", "«y»"],"tokens":["«3fa91c07be53fa91c»"],"secrets":[]}
         LOGIN={"user":"app","password": "«x»"}"#,
     );
 }
@@ -182,6 +183,12 @@ fn a_name_is_read_word_by_word_and_with_its_value() {
         MAILER_API=«3fa91c07be53fa91c07be5»
         SESSION_COOKIE=session_id
         SESSION_COOKIE=shop_token
+        WALLET_KEYPAIR=«[1,2,3]»
+        SERVER_KEY_PAIR=deploy
+        STORE_SECRET_KEY_ID=«3fa91c07be53fa91c07b»
+        HOOK_AUTH_HEADER=«hunter2!»
+        HOOK_AUTH_HEADER=Authorization
+        PROXY_AUTH_HEADER=X-Forwarded-Access-Token
         MAILER_API=https://mail.test/v3
         LICENSE=Apache-2.0
         PROXY_BYPASS=localhost
