@@ -4,7 +4,7 @@ use std::process::ExitCode;
 
 use anyhow::Result;
 use coldframe_broker::usage::usage;
-use coldframe_history::snapshot::{self, Snapshots};
+use coldframe_history::snapshot::{self, Options, Snapshots};
 use coldframe_history::tasks::{TaskDir, Worktree, WriterLock};
 use coldframe_protocol::Outcome;
 
@@ -40,11 +40,14 @@ pub fn run(args: Args) -> Result<ExitCode> {
     if args.discard && worktree.path().exists() {
         let _worktree_lock = WriterLock::acquire(&origin.another(worktree.path())?, id).map_err(usage)?;
         worktree.remove(&origin)?;
-        return args.manner.report(
-            &snapshot::Outcome::default(),
-            &format!("Removed the worktree of task {id}."),
-            "",
-        );
+        let (dry_run, mut dropped) = (Options { dry_run: true, force: false }, snapshot::Outcome::default());
+        Snapshots::open(&origin)?.undo_in_shared_git(&task, false, dry_run, &mut dropped)?;
+        let mut done = format!("Removed the worktree of task {id}.");
+        if !dropped.git.is_empty() {
+            done +=
+                &format!(" The task also changed your repository, which `coldframe undo {id}` takes back.");
+        }
+        return args.manner.report(&snapshot::Outcome::default(), &done, "");
     }
     let copy = task.workspace(&origin).map_err(usage)?;
     history.ok_or_else(|| usage(format!("task {id} has changed nothing yet")))?;

@@ -6,7 +6,7 @@ use std::process::ExitCode;
 use anyhow::Result;
 use coldframe_broker::usage::usage;
 use coldframe_history::snapshot::{Action, Obstacle, Options, Outcome, SnapshotError, Snapshots, Target};
-use coldframe_history::tasks::{Worktree, WriterLock};
+use coldframe_history::tasks::{TaskError, Worktree, WriterLock};
 use serde::Serialize;
 use serde_json::{Value, json};
 
@@ -52,32 +52,49 @@ pub fn run(args: Args) -> Result<ExitCode> {
     let Some(history) = history else {
         return args.manner.report(&Outcome::default(), &format!("Task {id} has changed nothing."), "");
     };
-    let applied_in =
-        Worktree::of(&task).filter(|_| history.is_applied() && args.to.is_none_or(|step| step == 0));
-    let place = match &applied_in {
-        Some(worktree) => worktree.origin(&task, &workspace).map_err(usage)?,
-        None => task.workspace(&workspace).map_err(usage)?,
-    };
-    let _writer_lock = WriterLock::acquire(&place, id).map_err(usage)?;
     let target = if args.redo { Target::BeforeLastUndo } else { Target::Step(args.to.unwrap_or(0)) };
-    let undo = if applied_in.is_some() { Snapshots::undo_applied } else { Snapshots::undo };
-    let outcome =
-        undo(&Snapshots::open(&place)?, &task, target, args.manner.options()).map_err(
-            |cause| match cause {
-                SnapshotError::NoSuchStep { .. } | SnapshotError::NothingUndone => usage(cause),
-                _ => anyhow::Error::from(cause),
-            },
-        )?;
+    let options = args.manner.options();
+    let is_over = |worktree: &Worktree| history.is_applied() || !worktree.exists();
+    let outcome = match Worktree::of(&task).filter(|it| is_over(it) && args.to.is_none_or(|step| step == 0)) {
+        Some(worktree) => {
+            let origin = worktree.origin(&task, &workspace).map_err(usage)?;
+            let (_lock, snapshots) =
+                (WriterLock::acquire(&origin, id).map_err(usage)?, Snapshots::open(&origin)?);
+            let applied = history.is_applied().then(|| snapshots.undo_applied(&task, target, options));
+            let mut outcome = applied.transpose().map_err(blamed)?.unwrap_or_default();
+            if outcome.conflicts.is_empty() {
+                snapshots.undo_in_shared_git(&task, args.redo, options, &mut outcome)?;
+            }
+            if !history.is_applied() && outcome.git.is_empty() {
+                return Err(usage(TaskError::WorktreeGone(id.into())));
+            }
+            outcome
+        }
+        None => {
+            let place = task.workspace(&workspace).map_err(usage)?;
+            let _lock = WriterLock::acquire(&place, id).map_err(usage)?;
+            Snapshots::open(&place)?.undo(&task, target, options).map_err(blamed)?
+        }
+    };
     let (state, flags) = match target {
         Target::Step(0) => (format!("the state before task {id}"), String::new()),
         Target::Step(step) => (format!("the state after step {step} of task {id}"), format!(" --to {step}")),
         Target::BeforeLastUndo => (format!("the state before the last undo of task {id}"), " --redo".into()),
     };
+    let but = if outcome.skipped.is_empty() { "" } else { ", but for what is skipped" };
     let done = match outcome.files.is_empty() && outcome.git.is_empty() && outcome.repositories.is_empty() {
-        true => format!("No file had to change to reach {state}."),
-        false => format!("Went to {state}. `coldframe undo {id} --redo` takes this back."),
+        true if outcome.skipped.is_empty() => format!("No file had to change to reach {state}."),
+        true => format!("No file was changed. What is skipped differs from {state}."),
+        false => format!("Went to {state}{but}. `coldframe undo {id} --redo` takes this back."),
     };
     args.manner.report(&outcome, &done, &format!("coldframe undo {id}{flags}"))
+}
+
+fn blamed(cause: SnapshotError) -> anyhow::Error {
+    match cause {
+        SnapshotError::NoSuchStep { .. } | SnapshotError::NothingUndone => usage(cause),
+        _ => cause.into(),
+    }
 }
 
 impl Manner {
@@ -87,15 +104,15 @@ impl Manner {
 
     /// `done` closes a success; `command` is what a conflict would have the user run again.
     pub fn report(&self, outcome: &Outcome, done: &str, command: &str) -> Result<ExitCode> {
-        let Outcome { files, conflicts, skipped, repositories, git, rescued, left } = outcome;
+        let Outcome { files, conflicts, skipped, repositories, git, rescued, added, left } = outcome;
         let git: Vec<_> = git.clone().into_iter().collect();
         if self.json {
-            let [repositories, left] = [repositories, left]
+            let [repositories, added, left] = [repositories, added, left]
                 .map(|paths| paths.iter().map(|path| path.to_string_lossy()).collect::<Vec<_>>());
             print_json(&json!({
                 "done": conflicts.is_empty() && !self.dry_run, "files": objects(files, "action"),
                 "conflicts": objects(conflicts, "why"), "skipped": objects(skipped, "why"), "repositories": repositories,
-                "git": objects(&git, "action"), "rescued": objects(rescued, "as"), "left": left,
+                "git": objects(&git, "action"), "rescued": objects(rescued, "as"), "added": added, "left": left,
             }))?;
         } else if conflicts.is_empty() {
             let action = |path, action: &Action| match action {
@@ -111,9 +128,12 @@ impl Manner {
                     shown_path(name.as_ref())
                 )
             });
-            text.extend(left.iter().map(|path| {
-                format!("  left      {}: tools make it, and undo does not cover it\n", shown_path(path))
-            }));
+            let alone = |paths: &[PathBuf]| paths.iter().map(|path| (path.clone(), ())).collect::<Vec<_>>();
+            text +=
+                &self.list(&alone(added), |path, ()| format!("kept      {path}: the task only added to it"));
+            text += &self.list(&alone(left), |path, ()| {
+                format!("left      {path}: tools make it, and undo does not cover it")
+            });
             text += &self.obstacles(skipped, "skipped ", Tone::Warning);
             if !command.is_empty() && skipped.iter().any(|(_, why)| *why == Obstacle::Edited) {
                 text += &format!("To overwrite what has changed since: {command} --force\n");

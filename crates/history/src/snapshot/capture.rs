@@ -72,7 +72,7 @@ impl Capture<'_> {
             Err(cause) => return node_for_error(cause, path),
         };
         let digest = if stat.stx_size > self.largest_file {
-            sample(&file, stat.stx_size).map_err(at(path))?
+            sample(&file, stat.stx_size, &[]).map_err(at(path))?
         } else {
             let mut content = Vec::with_capacity(stat.stx_size as usize);
             file.take(stat.stx_size).read_to_end(&mut content).map_err(at(path))?;
@@ -92,8 +92,8 @@ impl Capture<'_> {
     }
 }
 
-pub(super) fn sample(mut file: &File, size: u64) -> io::Result<Digest> {
-    let mut sample = size.to_le_bytes().to_vec();
+pub(super) fn sample(mut file: &File, size: u64, more: &[u8]) -> io::Result<Digest> {
+    let mut sample = [&size.to_le_bytes(), more].concat();
     for offset in [0, size.saturating_sub(SAMPLE)] {
         file.seek(SeekFrom::Start(offset))?;
         file.take(SAMPLE).read_to_end(&mut sample)?;

@@ -12,6 +12,10 @@ pub(super) enum Part {
     PackedRefs,
     Reflog,
     Index,
+    /// The commits at which a shallow clone's history stops.
+    Shallow,
+    /// All refs and reflogs, in a repository of that format.
+    Reftable,
     /// What can name a program for the host to run.
     Settings,
     /// The state of a merge, a rebase or the like, while it is under way.
@@ -21,17 +25,10 @@ pub(super) enum Part {
     Other,
 }
 
-const OPERATIONS: [&str; 8] = [
-    "MERGE_",
+const OPERATIONS: [&str; 7] =
+    ["MERGE_", "rebase-", "REBASE_HEAD", "sequencer", "CHERRY_PICK_HEAD", "REVERT_HEAD", "BISECT_"];
+const SCRATCH: [&str; 11] = [
     "AUTO_MERGE",
-    "rebase-",
-    "REBASE_HEAD",
-    "sequencer",
-    "CHERRY_PICK_HEAD",
-    "REVERT_HEAD",
-    "BISECT_",
-];
-const SCRATCH: [&str; 10] = [
     "COMMIT_EDITMSG",
     "TAG_EDITMSG",
     "SQUASH_MSG",
@@ -44,7 +41,7 @@ const SCRATCH: [&str; 10] = [
     "objects/pack/multi-pack-index",
 ];
 /// A submodule's name may hold slashes, so it ends where one of these begins.
-const TOP_NAMES: [&str; 16] = [
+const TOP_NAMES: [&str; 17] = [
     "HEAD",
     "branches",
     "config",
@@ -59,6 +56,7 @@ const TOP_NAMES: [&str; 16] = [
     "objects",
     "packed-refs",
     "refs",
+    "reftable",
     "shallow",
     "worktrees",
 ];
@@ -116,6 +114,8 @@ fn part(names: &[&[u8]]) -> Part {
         [b"packed-refs"] => Part::PackedRefs,
         [b"logs", _, ..] => Part::Reflog,
         [b"index"] => Part::Index,
+        [b"shallow"] => Part::Shallow,
+        [b"reftable", ..] => Part::Reftable,
         [] | [b"config" | b"config.worktree" | b"commondir"] | [b"hooks", ..] => Part::Settings,
         _ if is_among(&OPERATIONS) => Part::Operation,
         _ => Part::Other,

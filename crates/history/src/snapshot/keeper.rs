@@ -2,7 +2,7 @@
 //!
 //! The cost follows what the task touches. The jail tells of each change while the program waits.
 
-use std::collections::{BTreeSet, HashMap};
+use std::collections::{BTreeSet, HashMap, HashSet};
 use std::ffi::OsStr;
 use std::fs::File;
 use std::io::{self, Seek};
@@ -27,7 +27,7 @@ use super::stats::{Stats, changed_after};
 use super::tree::{Node, State};
 use super::vault::Vault;
 use super::writer::open;
-use super::{Result, Snapshots, at, rules};
+use super::{Result, Snapshots, at, companions, rules};
 
 /// Whether a look at a file also saves its content.
 #[derive(Debug, Clone, Copy, PartialEq, Eq, PartialOrd, Ord)]
@@ -54,6 +54,8 @@ pub(super) struct Keeper {
     pub interval: usize,
     /// What was noted since the last snapshot.
     noted: HashMap<PathBuf, Depth>,
+    /// Those whose companions were too.
+    accompanied: HashSet<PathBuf>,
     /// Files that a program may still hold open, and so change unseen, with their latest states.
     watched: HashMap<PathBuf, State>,
     generated: Generated,
@@ -72,6 +74,7 @@ impl Keeper {
             ours: store.own_folders(),
             interval,
             noted: HashMap::new(),
+            accompanied: HashSet::new(),
             watched: HashMap::new(),
             generated: Generated::default(),
             stats: Stats::default(),
@@ -146,24 +149,25 @@ impl Keeper {
         }
     }
 
-    /// Notes what is at `path` now, unless that was done since the last snapshot.
+    /// Notes what is at `path` and its companions now, unless that was done since the last snapshot.
     pub fn note(&mut self, store: &Snapshots, path: &Path, depth: Depth) {
+        if depth == Depth::Content && self.accompanied.insert(path.into()) {
+            for companion in companions::of(&self.root, path, store.git_path(path)) {
+                self.note_alone(store, &companion, depth);
+            }
+        }
+        self.note_alone(store, path, depth);
+    }
+
+    fn note_alone(&mut self, store: &Snapshots, path: &Path, depth: Depth) {
         if self.noted.get(path).is_some_and(|&done| done >= depth) {
             return;
         }
-        match store.git_path(path) {
-            Some(GitPath { part: Part::Scratch, .. }) => return,
+        match store.git_path(path).map(|git| git.part) {
+            Some(Part::Scratch) => return,
             // Git touches a pack whenever it is asked to store something that the pack holds.
-            Some(GitPath { part: Part::Object, .. }) if depth == Depth::Digest => return,
-            Some(GitPath { part: Part::Object, .. })
-                if open(self.root.as_fd(), path, OFlags::PATH).is_err() =>
-            {
-                return;
-            }
-            // A ref that has no file of its own has its value there.
-            Some(GitPath { part: Part::Ref, folder, .. }) => {
-                self.note(store, &folder.join("packed-refs"), Depth::Content)
-            }
+            Some(Part::Object) if depth == Depth::Digest => return,
+            Some(Part::Object) if open(self.root.as_fd(), path, OFlags::PATH).is_err() => return,
             _ => self.generated.changing(path),
         }
         let now = self.look(store, path, depth);
@@ -177,6 +181,7 @@ impl Keeper {
 
     /// Notes what became of each path, for the snapshot that has just been taken. Returns what cannot be brought back.
     pub fn settle(&mut self, store: &Snapshots) -> Result<BTreeSet<PathBuf>> {
+        self.accompanied.clear();
         let noted = std::mem::take(&mut self.noted).into_keys();
         let noted = noted.filter_map(|path| Some((self.ledger.touched(self.interval).get(&path)?[0], path)));
         let watched = self.watched.drain().map(|(path, state)| (state, path));
@@ -284,7 +289,11 @@ impl Keeper {
         let read_at = Timestamp::now();
         let digest = match self.stats.digest(stat) {
             Some(known) => return Ok(known),
-            None if stat.stx_size > store.limits.kept => sample(file, stat.stx_size)?,
+            // Too large to read. Its time shows a change in the middle, and a rename keeps that.
+            None if stat.stx_size > store.limits.kept => {
+                let time = stat.stx_mtime;
+                sample(file, stat.stx_size, format!("{} {}", time.tv_sec, time.tv_nsec).as_bytes())?
+            }
             None => Digest::copying(io::Read::take(file, stat.stx_size), &mut io::sink())?.0,
         };
         self.stats.learn(stat, digest, read_at);

@@ -1,69 +1,21 @@
 //! Carries changes into a workspace that may have moved on. All is decided before anything is written.
 
-use std::collections::BTreeMap;
+use std::collections::{BTreeMap, HashSet};
 use std::path::{Path, PathBuf};
-
-use serde::Serialize;
 
 use super::contents::Contents;
 use super::digest::Digest;
+use super::outcome::{Action, Obstacle, Outcome};
 use super::tree::{Node, State};
 use super::writer::Writer;
 use super::{Result, text_merge};
 
-#[derive(Debug, Clone, Copy, Default)]
-pub struct Options {
-    /// Where there is a conflict, overwrite what is there.
-    pub force: bool,
-    /// Write nothing to the workspace.
-    pub dry_run: bool,
-}
-
-#[derive(Debug, Clone, Copy, PartialEq, Eq, Serialize)]
-#[serde(rename_all = "snake_case")]
-pub enum Action {
-    Written,
-    /// Written with the edits that were made to it since.
-    Merged,
-    Removed,
-}
-
-#[derive(Debug, Clone, Copy, PartialEq, Eq, Serialize, thiserror::Error)]
-#[serde(rename_all = "snake_case")]
-pub enum Obstacle {
-    #[error("it has been changed since, in a way that does not merge")]
-    Edited,
-    #[error("something else is in its way")]
-    InTheWay,
-    #[error("what is there now cannot be saved first")]
-    Unsaved,
-    #[error("no copy of it was kept: it was unreadable, too large, or changed unseen")]
-    NotKept,
-    #[error("it changed after the task was killed, so that change counts as yours")]
-    Later,
-}
-
-#[derive(Debug, Default)]
-pub struct Outcome {
-    /// What was done to each file, or would be.
-    pub files: Vec<(PathBuf, Action)>,
-    /// If there are any, nothing was written.
-    pub conflicts: Vec<(PathBuf, Obstacle)>,
-    /// What was left as it is while the rest went ahead.
-    pub skipped: Vec<(PathBuf, Obstacle)>,
-    /// The git folders that were brought back.
-    pub repositories: Vec<PathBuf>,
-    /// What was done in the other git folders. All objects count as one entry, and so do all reflogs but the stash.
-    pub git: BTreeMap<PathBuf, Action>,
-    /// Each ref that the user has moved since, with the new one that holds what the task dropped from it.
-    pub rescued: Vec<(PathBuf, String)>,
-    /// Tool output that the task changed, which undo does not cover.
-    pub left: Vec<PathBuf>,
-}
-
 /// For each path, the changes to make in order: from the state that each expects to the one that it wants.
 #[derive(Debug, Clone)]
 pub(super) struct Moves<T = State>(pub BTreeMap<PathBuf, Vec<(T, T)>>);
+
+/// Moves that are made all together or not at all, and are never merged.
+pub(super) type Group = Moves;
 
 impl<T> Default for Moves<T> {
     fn default() -> Self {
@@ -99,6 +51,11 @@ fn is_folder(state: State) -> bool {
     matches!(state, Some(Node::Folder { .. }))
 }
 
+fn is_held(contents: Contents<'_>, state: State) -> bool {
+    state
+        .is_none_or(|node| !node.is_opaque() && node.content().is_none_or(|digest| contents.contains(digest)))
+}
+
 impl Plan {
     /// `now` holds each path of `moves` that exists, and the folders above it. Merged files are put in the store, so
     /// the caller is its writer.
@@ -106,13 +63,18 @@ impl Plan {
         contents: Contents<'_>,
         now: BTreeMap<PathBuf, Node>,
         moves: &Moves,
+        groups: &[Group],
         force: bool,
     ) -> Result<Self> {
         let mut plan = Self { now, changes: BTreeMap::new(), outcome: Outcome::default() };
         for (path, moves) in &moves.0 {
             plan.resolve(contents, path, moves, force)?;
         }
+        for group in groups {
+            plan.resolve_together(contents, group, force)?;
+        }
         plan.check_folders(force);
+        plan.spare_only_copies(groups.iter().chain([moves]));
         let is_file = |state: State| state.is_some() && !is_folder(state);
         let files = plan
             .changes
@@ -159,6 +121,58 @@ impl Plan {
         Ok(())
     }
 
+    fn resolve_together(&mut self, contents: Contents<'_>, group: &Group, force: bool) -> Result<()> {
+        let now = |path: &Path| self.now.get(path).copied();
+        let ends: Vec<_> =
+            group.0.iter().filter_map(|(path, moves)| Some((path, now(path), moves.last()?.1))).collect();
+        let is_changed = group.0.values().flatten().any(|(expected, wanted)| expected != wanted);
+        let Some(&(name, ..)) = ends.iter().find(|(_, now, wanted)| is_changed && now != wanted) else {
+            return Ok(());
+        };
+        let is_as_left =
+            group.0.iter().all(|(path, moves)| matches!(moves[..], [(expected, _)] if expected == now(path)));
+        if !is_as_left && !force {
+            self.skip(name, Obstacle::Edited);
+        } else if !ends
+            .iter()
+            .all(|&(_, now, wanted)| now == wanted || is_held(contents, now) && is_held(contents, wanted))
+        {
+            self.skip(name, Obstacle::NotKept);
+        } else {
+            ends.into_iter()
+                .try_for_each(|(path, now, wanted)| self.resolve(contents, path, &[(now, wanted)], force))?;
+        }
+        Ok(())
+    }
+
+    /// A file that the task moved stays where it is, if it cannot go back to where it was.
+    fn spare_only_copies<'a>(&mut self, all: impl Iterator<Item = &'a Moves>) {
+        let wanted: Vec<_> = all
+            .flat_map(|moves| &moves.0)
+            .filter_map(|(path, moves)| Some((path, moves.last()?.1?.content()?)))
+            .collect();
+        loop {
+            let content =
+                |state: State| state.and_then(Node::content).filter(|&digest| digest != Digest::of(&[]));
+            let is_stranded = |&&(path, digest): &&(&PathBuf, Digest)| {
+                !self.changes.contains_key(path) && content(self.after(path)) != Some(digest)
+            };
+            let stranded: HashSet<_> = wanted.iter().filter(is_stranded).map(|(_, digest)| *digest).collect();
+            let is_copy = |path: &&PathBuf| {
+                let now = content(self.now.get(*path).copied());
+                now != content(self.after(path)) && now.is_some_and(|digest| stranded.contains(&digest))
+            };
+            let copies: Vec<_> = self.changes.keys().filter(is_copy).cloned().collect();
+            if copies.is_empty() {
+                return;
+            }
+            for path in copies {
+                self.changes.remove(&path);
+                self.skip(&path, Obstacle::OnlyCopy);
+            }
+        }
+    }
+
     /// The change from `base` to `wanted`, made to `ours`. `None` is a conflict.
     fn merge(contents: Contents<'_>, base: State, ours: State, wanted: State) -> Result<Option<State>> {
         let (base_mode, base_digest) = match base {
@@ -198,14 +212,9 @@ impl Plan {
 
     /// Whether the store holds both what would be written and what that would replace.
     fn is_safe(&mut self, contents: Contents<'_>, path: &Path, [now, next]: [State; 2], force: bool) -> bool {
-        let is_held = |state: State| {
-            state.is_none_or(|node| {
-                !node.is_opaque() && node.content().is_none_or(|digest| contents.contains(digest))
-            })
-        };
         let only_mode =
             now.and_then(Node::content).is_some_and(|digest| Some(digest) == next.and_then(Node::content));
-        match (is_held(now), is_held(next)) {
+        match (is_held(contents, now), is_held(contents, next)) {
             (true, true) => return true,
             _ if only_mode => return true,
             (_, false) => self.skip(path, Obstacle::NotKept),

@@ -2,6 +2,7 @@
 
 mod capture;
 mod changes;
+mod companions;
 mod contents;
 mod derive;
 mod diff;
@@ -13,6 +14,7 @@ mod keeper;
 mod ledger;
 mod merge;
 mod objects;
+mod outcome;
 mod prune;
 mod recorder;
 mod repository;
@@ -43,8 +45,8 @@ pub use self::derive::Version;
 pub use self::diff::{Body, Diff, DiffStat, FileDiff, Hunk, Line, Sign, quoted};
 pub use self::digest::{NotATreeId, TreeId};
 use self::git_path::GitPath;
-pub use self::merge::{Action, Obstacle, Options, Outcome};
 use self::objects::Objects;
+pub use self::outcome::{Action, Obstacle, Options, Outcome};
 use self::recorder::Recorder;
 pub use self::timeline::History;
 use self::timeline::{Cause, Track};

@@ -108,6 +108,15 @@ impl Recorder {
 
     pub fn close(&mut self, store: &Snapshots, timeline: &mut Timeline) -> Result<Snapshot> {
         let snapshot = self.take(store)?;
+        self.close_at(store, timeline, snapshot)
+    }
+
+    pub fn close_at(
+        &mut self,
+        store: &Snapshots,
+        timeline: &mut Timeline,
+        snapshot: Snapshot,
+    ) -> Result<Snapshot> {
         store.objects.sync()?;
         self.lost.extend(timeline.keeper.settle(store)?);
         timeline.record(Cause::End, snapshot)?;

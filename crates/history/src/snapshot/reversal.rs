@@ -4,9 +4,10 @@ use std::collections::BTreeSet;
 use std::ops::Range;
 use std::path::PathBuf;
 
+use super::companions::sidecars;
 use super::git::GitMoves;
 use super::ledger::Touched;
-use super::merge::Moves;
+use super::merge::{Group, Moves};
 use super::timeline::Timeline;
 use super::tree::Node;
 use super::{Result, Snapshots};
@@ -14,7 +15,9 @@ use super::{Result, Snapshots};
 #[derive(Default)]
 pub(super) struct Reversal {
     pub files: Moves,
-    /// The paths of `files` that the ledger knows of.
+    /// Each SQLite database, with its sidecars.
+    pub databases: Vec<Group>,
+    /// The paths of both that the ledger knows of.
     pub touched: BTreeSet<PathBuf>,
     /// Those that a snapshot holds. The rest is ignored data.
     pub in_snapshots: BTreeSet<PathBuf>,
@@ -63,8 +66,17 @@ impl Reversal {
             }
             reversal.touched.append(&mut known);
         }
+        // Only a database is noted with all of its sidecars.
+        let is_database = |path: &&PathBuf| sidecars(path).iter().all(|it| reversal.touched.contains(it));
+        for database in reversal.touched.iter().filter(is_database) {
+            let members = sidecars(database).into_iter().chain([database.clone()]);
+            reversal
+                .databases
+                .push(Moves(members.filter_map(|it| reversal.files.0.remove_entry(&it)).collect()));
+        }
         reversal.files.tidy();
-        reversal.touched.retain(|path| reversal.files.0.contains_key(path));
+        let all = || reversal.databases.iter().chain([&reversal.files]);
+        reversal.touched.retain(|path| all().any(|moves| moves.0.contains_key(path)));
         Ok(reversal)
     }
 }

@@ -8,7 +8,8 @@ use std::os::fd::AsFd;
 
 use super::contents::Contents;
 use super::digest::TreeId;
-use super::merge::{Moves, Obstacle, Options, Outcome};
+use super::merge::Moves;
+use super::outcome::{Obstacle, Options, Outcome};
 use super::reversal::{self, Reversal};
 use super::timeline::{Cause, Checkpoint, Snapshot, Timeline, Track};
 use super::tree::Node;
@@ -60,6 +61,38 @@ impl Snapshots {
         self.undo_on(Track::Applied, task, target, options)
     }
 
+    /// Brings back what a task dropped from this workspace's repository while it worked in its own worktree, which
+    /// may be gone. What is done is added to `outcome`.
+    pub fn undo_in_shared_git(
+        &self,
+        task: &TaskDir,
+        is_redo: bool,
+        options: Options,
+        outcome: &mut Outcome,
+    ) -> Result<()> {
+        let mut timeline = Timeline::open(self, task, Track::Work)?;
+        let target = if is_redo { Target::BeforeLastUndo } else { Target::Step(0) };
+        let (Some(shared), Some(&last), Ok(period)) = (
+            self.workspace.git_dirs().last(),
+            timeline.checkpoints.last(),
+            target.period(&timeline.checkpoints),
+        ) else {
+            return Ok(());
+        };
+        self.recording(|recorder| {
+            if let Some((_, died)) = timeline.cut_short() {
+                timeline.keeper.settle_after_kill(self, died)?;
+                timeline.record(Cause::End, last.snapshot)?;
+            }
+            let period = if is_redo { period } else { 0..timeline.checkpoints.len() };
+            let git = reversal::of_git(self, &timeline, period)?.only_in(shared);
+            let before = Checkpoint { cause: Cause::Undo, ..last };
+            Undoing::run(self, recorder, &mut timeline, before, options, |it| {
+                git.restore(it, is_redo, outcome)
+            })
+        })
+    }
+
     /// The tree as it is now, by the ignore rules that the task began with.
     pub fn take_as(&self, task: &TaskDir) -> Result<TreeId> {
         Ok(self.look_as(task)?.1.tree)
@@ -84,7 +117,7 @@ impl Snapshots {
                 &mut timeline,
                 Checkpoint { cause, snapshot: now },
                 options,
-                |undoing| undoing.carry_out(&moves, Some(now.exact), &BTreeSet::new(), |_| true),
+                |undoing| undoing.carry_out(&moves, &[], Some(now.exact), &BTreeSet::new(), |_| true),
             )
         })
     }
@@ -106,7 +139,7 @@ impl Snapshots {
             let mut timeline = Timeline::open(self, task, track)?;
             let (mut now, later) = recorder.reopen(self, &mut timeline)?;
             let period = target.period(&timeline.checkpoints)?;
-            let Reversal { files, touched, in_snapshots, tool_output } =
+            let Reversal { files, databases, touched, in_snapshots, tool_output } =
                 Reversal::of(self, &timeline, period.clone())?;
             let mut git = reversal::of_git(self, &timeline, period.clone())?;
             if let Target::Step(1..) = target {
@@ -120,7 +153,8 @@ impl Snapshots {
             Undoing::run(self, recorder, &mut timeline, before, options, |undoing| {
                 // Builds and servers rewrite ignored files all day, which must not stand in the way of the rest.
                 let must_merge = |path: &_| in_snapshots.contains(path);
-                let mut outcome = undoing.carry_out(&files, Some(now.exact), &touched, must_merge)?;
+                let mut outcome =
+                    undoing.carry_out(&files, &databases, Some(now.exact), &touched, must_merge)?;
                 outcome.skipped.extend(later.into_iter().map(|path| (path, Obstacle::Later)));
                 outcome.left.extend(tool_output);
                 if let (Cause::Start { repositories, .. }, []) = (start, &outcome.conflicts[..]) {

@@ -10,20 +10,30 @@ use rustix::fs::OFlags;
 use super::contents::Contents;
 use super::digest::Digest;
 use super::keeper::Depth;
-use super::merge::{Moves, Options, Outcome, Plan};
+use super::merge::{Group, Moves, Plan};
+use super::outcome::{Options, Outcome};
 use super::recorder::Recorder;
 use super::timeline::{Cause, Checkpoint, Timeline};
 use super::tree::{Node, State};
 use super::writer::{self, Writer};
 use super::{Result, Snapshots};
 
+#[derive(Clone, Copy, PartialEq, Eq, PartialOrd, Ord)]
+enum Progress {
+    /// An undo that ends here leaves no trace.
+    Nothing,
+    WroteInGit,
+    WroteFiles,
+}
+
 pub(super) struct Undoing<'a> {
     pub store: &'a Snapshots,
     pub options: Options,
     recorder: &'a mut Recorder,
     timeline: &'a mut Timeline,
-    /// The workspace beforehand, until it has been entered. An undo that writes nothing leaves no trace.
-    first: Option<Checkpoint>,
+    /// The workspace beforehand.
+    first: Checkpoint,
+    progress: Progress,
 }
 
 impl<'a> Undoing<'a> {
@@ -35,10 +45,13 @@ impl<'a> Undoing<'a> {
         options: Options,
         work: impl FnOnce(&mut Self) -> Result<T>,
     ) -> Result<T> {
-        let mut undoing = Self { store, options, recorder, timeline, first: Some(first) };
+        let mut undoing = Self { store, options, recorder, timeline, first, progress: Progress::Nothing };
         let result = work(&mut undoing);
-        if undoing.first.is_none() {
-            undoing.recorder.close(store, undoing.timeline)?;
+        let Self { recorder, timeline, progress, .. } = undoing;
+        match progress {
+            Progress::Nothing => {}
+            Progress::WroteInGit => _ = recorder.close_at(store, timeline, first.snapshot)?,
+            Progress::WroteFiles => _ = recorder.close(store, timeline)?,
         }
         result
     }
@@ -48,21 +61,23 @@ impl<'a> Undoing<'a> {
     pub fn carry_out(
         &mut self,
         moves: &Moves,
+        groups: &[Group],
         tree: Option<Digest>,
         look_at: &BTreeSet<PathBuf>,
         must_merge: impl Fn(&Path) -> bool,
     ) -> Result<Outcome> {
         let (store, now) = (self.store, self.now(tree, look_at)?);
-        let mut plan = store.objects.write(|| Plan::new(self.contents(), now, moves, self.options.force))?;
+        let mut plan =
+            store.objects.write(|| Plan::new(self.contents(), now, moves, groups, self.options.force))?;
         let Outcome { conflicts, skipped, .. } = &mut plan.outcome;
         skipped.extend(conflicts.extract_if(.., |(path, _)| !must_merge(path)));
-        let is_needed =
-            plan.paths().next().is_some() || self.first.is_some_and(|first| first.cause != Cause::Undo);
+        let is_needed = plan.paths().next().is_some() || self.first.cause != Cause::Undo;
         if is_needed && plan.outcome.conflicts.is_empty() && !self.options.dry_run {
-            if let Some(first) = self.first {
-                self.recorder.start_period(store, self.timeline, first)?;
-                self.first = None;
+            if self.progress == Progress::Nothing {
+                self.recorder.start_period(store, self.timeline, self.first)?;
             }
+            self.progress =
+                self.progress.max(if tree.is_some() { Progress::WroteFiles } else { Progress::WroteInGit });
             for path in plan.paths().filter(|path| look_at.contains(*path)) {
                 self.timeline.keeper.note(store, path, Depth::Content);
             }

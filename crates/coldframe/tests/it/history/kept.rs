@@ -76,9 +76,119 @@ fn commits_that_the_task_only_added_stay() {
     let before = with_work(&world);
     damage(&world, &["git commit -qam one; git checkout -qb fix; echo 5 > a; git commit -qam two"]);
     let tips = world.git(["rev-parse", "main", "fix"]);
-    coldframe(&world, "undo").exits(0);
+    assert_eq!(json_of(&world, "undo")["added"], json!([".git/refs/heads/fix", ".git/refs/heads/main"]));
     assert_eq!((state(&world), world.git(["rev-parse", "main", "fix"])), (before[0].clone(), tips));
     assert_eq!(world.read(".git/HEAD"), "ref: refs/heads/main\n");
+    assert_eq!(world.git(["show", ":b"]), "staged\n");
+
+    damage(&world, &["git add -A; git commit -qm all"]);
+    coldframe(&world, "undo").exits(0);
+    assert_eq!(world.git(["status", "--porcelain"]), "MM b\n");
+}
+
+#[test]
+fn a_user_who_has_committed_on_the_tasks_branch_stays_there() {
+    let world = World::new(BINARY);
+    with_work(&world);
+    world.git(["commit", "-qam", "clean"]);
+    damage(&world, &["git checkout -q feature"]);
+    world.sh("echo mine > mine; git add mine; git commit -qm mine").succeeds();
+    coldframe(&world, "undo").exits(0);
+    assert_eq!(world.sh("git branch --show-current; git diff --cached").succeeds(), "feature\n");
+    assert_eq!(json_of(&world, "undo")["git"], json!([]));
+}
+
+#[test]
+fn a_rebase_that_the_user_has_carried_on_is_left_whole() {
+    let world = World::new(BINARY);
+    with_work(&world);
+    world.git(["commit", "-qam", "clean"]);
+    let tip = world.git(["rev-parse", "HEAD"]);
+    damage(&world, &["GIT_SEQUENCE_EDITOR='sed -i s/^pick/edit/' git rebase -i HEAD~3"]);
+    world.git(["rebase", "--continue"]);
+    coldframe(&world, "undo --to 1").exits(0);
+    coldframe(&world, "undo");
+    world.sh("git checkout -q .; git rebase --abort").succeeds();
+    assert_eq!(world.git(["rev-parse", "HEAD"]), tip);
+}
+
+#[test]
+fn history_that_a_shallow_fetch_hid_is_shown_again() {
+    let world = World::new(BINARY);
+    with_work(&world);
+    let log = world.git(["log", "--oneline"]);
+    damage(&world, &["git clone -q . /tmp/copy; git fetch -q --depth 1 file:///tmp/copy main"]);
+    assert_ne!(world.git(["log", "--oneline"]), log);
+    coldframe(&world, "undo").exits(0);
+    assert_eq!(world.git(["log", "--oneline"]), log);
+    assert_sound(&world);
+}
+
+#[test]
+fn what_a_worktree_task_dropped_from_the_repository_comes_back_after_its_worktree_has_gone() {
+    for ending in ["apply --unverified", "apply --discard"] {
+        let world = World::new(BINARY);
+        let before = with_work(&world);
+        let step = shell("git branch -qD feature; git stash drop -q; echo task > made");
+        task(&world, &[step, give_up()]).arg("--worktree").run().exits(1);
+        assert!(coldframe(&world, ending).exits(0).stdout.contains("coldframe undo"));
+        let after = whole_state(&world);
+        for (line, wanted) in [("undo", &before), ("undo --redo", &after), ("undo --redo", &before)] {
+            coldframe(&world, line).exits(0);
+            assert_eq!(&whole_state(&world), wanted, "{ending}, {line}");
+        }
+    }
+}
+
+#[test]
+fn a_database_goes_back_with_its_log_or_not_at_all() {
+    // It ends as a killed server does, with its last writes only in the log.
+    let sql = |text: &str| {
+        format!(
+            "python3 -uc \"import os, sqlite3; db = sqlite3.connect('x.db', isolation_level=None); [print(*db.execute(it).fetchone() or ()) for it in '{text}'.split(';')]; os._exit(0)\""
+        )
+    };
+    let count = sql("pragma integrity_check;select count(*) from t");
+    let insert =
+        sql("insert into t select randomblob(900) from t;pragma wal_checkpoint;insert into t values (1)");
+    for command in [sql("delete from t;pragma wal_checkpoint"), "rm x.db*".into(), "mv x.db old.db".into()] {
+        let world = World::new(BINARY);
+        world.write(".gitignore", "*.db*\n");
+        let create =
+            sql("pragma journal_mode=wal;create table if not exists t (a);insert into t values (1), (2)");
+        world.sh(&create).succeeds();
+        let rows = || world.sh(&count).succeeds();
+        let at_first = rows();
+        damage(&world, &[&command]);
+        coldframe(&world, "undo").exits(0);
+        assert_eq!(rows(), at_first, "{command}");
+
+        damage(&world, &[&command]);
+        world.sh(&format!("{create}; {insert}")).succeeds();
+        let users = rows();
+        assert_eq!(
+            json_of(&world, "undo")["skipped"][0],
+            json!({"path": "x.db", "why": "edited"}),
+            "{command}"
+        );
+        assert_eq!(rows(), users, "{command}");
+        coldframe(&world, "undo --force").exits(0);
+        assert_eq!(rows(), at_first, "{command}");
+    }
+}
+
+#[test]
+fn moved_data_stays_while_its_old_place_is_taken() {
+    let world = World::new(BINARY);
+    with_work(&world);
+    damage(&world, &["mv data/x.csv data/z.csv"]);
+    world.write("data/x.csv", "new\n");
+    let skipped = json_of(&world, "undo")["skipped"].take();
+    assert!(
+        skipped.as_array().unwrap().contains(&json!({"path": "data/z.csv", "why": "only_copy"})),
+        "{skipped}"
+    );
+    assert_eq!([world.read("data/x.csv"), world.read("data/z.csv")], ["new\n", "x\n"]);
 }
 
 #[test]
@@ -100,7 +210,7 @@ fn a_ref_whose_commit_the_user_has_pruned_is_named_and_left_out() {
     damage(&world, &["git branch -qD feature"]);
     world.sh("git reflog expire --expire=now HEAD; git gc -q --prune=now").succeeds();
     let skipped = json_of(&world, "undo")["skipped"].take();
-    assert_eq!(skipped, json!([{"path": ".git/refs/heads/feature", "why": "not_kept"}]));
+    assert_eq!(skipped, json!([{"path": ".git/refs/heads/feature", "why": "pruned"}]));
     assert_sound(&world);
 }
 
@@ -220,6 +330,8 @@ fn a_loss_past_the_budget_is_named_at_its_step_and_the_only_copy_stays() {
         json!([{"path": "data/vast", "why": "not_kept"}, {"path": "moved", "why": "unsaved"}])
     );
     assert!(world.exists("moved"));
+    let printed = damage(&world, &["printf x | dd of=moved bs=1M seek=1000 conv=notrunc"]);
+    assert!(printed.contains("`undo` cannot bring back moved"), "{printed}");
 }
 
 #[test]

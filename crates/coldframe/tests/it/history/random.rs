@@ -122,6 +122,10 @@ impl Belongings {
         let is_held = |id: &str, by: &str| {
             world.sh(&format!("git rev-list {by} | grep -q {id}")).run().status.success()
         };
+        let is_unstaged = |path: &str| {
+            let was_staged = ["b", "new"].contains(&path) || path.starts_with("mine");
+            !was_staged && world.sh(&format!("git diff --cached --quiet -- {path}")).run().status.success()
+        };
         for line in self.git.difference(&git) {
             let is_back = match line.split(' ').collect::<Vec<_>>()[..] {
                 // Commits may have been added on top, or the ref rescued under another name.
@@ -135,6 +139,8 @@ impl Belongings {
                 ["commit", id] => is_held(id, "--branches HEAD"),
                 // The stashes are checked one by one, and a user who has committed stays where they did.
                 ["ref", "refs/stash", _] => true,
+                // Where nothing was staged, the index follows the commits that stay.
+                ["index", .., entry] if is_unstaged(entry.split('\t').nth(1).unwrap()) => true,
                 ["ref:", _] => self.git.iter().any(|line| line.starts_with("commit")),
                 _ => false,
             };

@@ -9,7 +9,8 @@ use super::oracle::Oracle;
 use super::{Repair, content};
 use crate::snapshot::Result;
 use crate::snapshot::git_path::Part;
-use crate::snapshot::merge::{Moves, Obstacle};
+use crate::snapshot::merge::Moves;
+use crate::snapshot::outcome::Obstacle;
 
 /// One stage of a path.
 #[derive(PartialEq)]
@@ -47,8 +48,37 @@ fn update(path: &Path, now: Option<&Vec<Stage>>, wanted: Option<&Vec<Stage>>) ->
     removal.into_iter().chain(stages).flat_map(line).collect()
 }
 
+/// Where the user had staged nothing, the index agrees with `HEAD`, wherever that is left. Otherwise it would
+/// have the reverse of the commits that stay staged.
+fn follow_head(
+    oracle: &Oracle,
+    heads: &[String; 2],
+    before: Option<&[u8]>,
+    index: Option<&[u8]>,
+) -> Option<Vec<u8>> {
+    let (before, restored) = (entries(oracle, before).unwrap_or_default(), entries(oracle, index)?);
+    let differences = oracle.differences(heads)?;
+    let fields: Vec<_> = differences.split(|&byte| byte == 0).collect();
+    let mut lines = Vec::new();
+    for [record, path] in fields.as_chunks().0 {
+        let words: Vec<_> = str::from_utf8(record).ok()?.trim_start_matches(':').split(' ').collect();
+        let [old_mode, new_mode, old_id, new_id, _] = words.try_into().ok()?;
+        let stages = |mode: &str, id: &str| {
+            (mode != "000000").then(|| {
+                vec![Stage { tag: "H".into(), mode: mode.into(), id: id.into(), number: "0".into() }]
+            })
+        };
+        let path = Path::new(OsStr::from_bytes(path));
+        if restored.get(path) != before.get(path) && restored.get(path) == stages(old_mode, old_id).as_ref() {
+            lines.extend(update(path, restored.get(path), stages(new_mode, new_id).as_ref()));
+        }
+    }
+    oracle.update(index?, &lines)
+}
+
 impl Repair<'_, '_> {
-    pub(super) fn index(&mut self, oracle: &Oracle) -> Result<()> {
+    /// `heads` are the commit that `HEAD` was at and the one that it is left at, if they differ.
+    pub(super) fn index(&mut self, oracle: &Oracle, heads: Option<[String; 2]>) -> Result<()> {
         let Some((name, changes)) = self.moves_of(Part::Index).pop() else { return Ok(()) };
         let now = self.read(name)?;
         let mut index = now.clone();
@@ -64,8 +94,12 @@ impl Repair<'_, '_> {
                 None => self.outcome.skipped.push((self.folder.join(name), Obstacle::NotKept)),
             }
         }
+        if let Some(heads) = heads.filter(|_| !self.is_redo && index != now) {
+            index = follow_head(oracle, &heads, now.as_deref(), index.as_deref()).or(index);
+        }
         let mut moves = Moves::default();
-        if index != now {
+        let is_same = |other: Entries| entries(oracle, now.as_deref()).is_some_and(|own| own == other);
+        if index != now && !entries(oracle, index.as_deref()).is_some_and(is_same) {
             self.replace(&mut moves, name, index.as_deref())?;
         }
         self.carry_out(&moves)
@@ -100,7 +134,7 @@ impl Repair<'_, '_> {
         let (file, mut lines) = (self.folder.join("index"), Vec::new());
         for path in changed {
             if blobs(path).any(|id| missing.contains(id)) {
-                self.outcome.skipped.push((file.join(path), Obstacle::NotKept));
+                self.outcome.skipped.push((file.join(path), Obstacle::Pruned));
             } else if ours.get(path) != base.get(path) && !self.undoing.options.force {
                 self.outcome.skipped.push((file.join(path), Obstacle::Edited));
             } else {

@@ -6,6 +6,7 @@ mod index;
 mod oracle;
 mod reflog;
 mod refs;
+mod shallow;
 
 use std::collections::{BTreeMap, BTreeSet};
 use std::path::{Path, PathBuf};
@@ -14,7 +15,8 @@ use self::oracle::Oracle;
 use super::contents::Contents;
 use super::git_path::{GitPath, Part};
 use super::ledger::Touched;
-use super::merge::{Moves, Outcome};
+use super::merge::{Group, Moves};
+use super::outcome::Outcome;
 use super::tree::{Node, State};
 use super::undoing::Undoing;
 use super::{Result, Snapshots};
@@ -76,6 +78,11 @@ impl GitMoves {
         }
     }
 
+    pub fn only_in(mut self, folder: &Path) -> Self {
+        self.0.retain(|own, _| own == folder);
+        self
+    }
+
     /// With `is_redo`, refs and stashes go back exactly, whatever that drops.
     pub fn restore(&self, undoing: &mut Undoing<'_>, is_redo: bool, outcome: &mut Outcome) -> Result<()> {
         let mut repairs = Vec::new();
@@ -93,9 +100,10 @@ impl GitMoves {
                     && !outcome.git.keys().any(|path| path.ends_with("objects"));
             let oracle = Oracle::new(undoing.store.workspace.root().join(folder), is_whole);
             let mut repair = Repair { undoing, outcome, folder, moves, is_redo };
-            let stash = repair.reflogs(&oracle)?;
-            repair.refs(&oracle, stash)?;
-            repair.index(&oracle)?;
+            repair.shallow(&oracle)?;
+            let logs = repair.reflogs(&oracle)?;
+            let heads = repair.refs(&oracle, logs)?;
+            repair.index(&oracle, heads)?;
         }
         Ok(())
     }
@@ -120,29 +128,27 @@ impl<'a> Repair<'a, '_> {
         let head = self.read("HEAD".as_ref())?;
         let lost_head = self.lost_head(head.as_deref());
         let is_repository = head.is_some() || lost_head.is_some();
-        let mut moves = Moves::default();
+        let (mut moves, mut operation, mut reftable) = <(Moves, Group, Group)>::default();
         for (name, changes) in &self.moves.files.0 {
             let part = part_of(self.undoing.store, self.folder, name);
-            let is_wanted = |wanted: State| match (part, wanted) {
-                (Part::Operation, _) => is_repository,
-                // Without these two folders, git sees no repository.
-                (_, Some(Node::Folder { .. })) => is_repository && (name == "objects" || name == "refs"),
-                // A submodule or a linked worktree has a file in place of the folder.
-                (Part::Settings, Some(_)) if name == "" => true,
-                (Part::Settings | Part::Other, Some(_)) => is_repository,
-                (Part::Object, Some(_)) => is_repository && !self.is_redo,
-                _ => false,
-            };
             let path: PathBuf = self.folder.join(name).iter().collect();
-            for (expected, wanted) in
-                changes.iter().copied().filter(|(_, wanted)| is_wanted(*wanted)).collect::<Vec<_>>()
-            {
-                match part {
-                    // An object's name settles its content, so the earliest that was there is right.
-                    Part::Object => {
-                        drop(moves.0.insert(path.clone(), vec![(self.undoing.look(&path), wanted)]))
+            for &(expected, wanted) in changes {
+                match (part, wanted) {
+                    // A submodule or a linked worktree has a file in place of the folder.
+                    (Part::Settings, Some(Node::File { .. })) if name == "" => {
+                        moves.push(path.clone(), expected, wanted)
                     }
-                    _ => moves.push(path.clone(), expected, wanted),
+                    _ if !is_repository => {}
+                    (Part::Operation, _) => operation.push(path.clone(), expected, wanted),
+                    // Git needs these two folders even when they are empty. The others come with their files.
+                    (_, Some(Node::Folder { .. })) if name != "objects" && name != "refs" => {}
+                    (Part::Reftable, Some(_)) => reftable.push(path.clone(), expected, wanted),
+                    (Part::Settings | Part::Other, Some(_)) => moves.push(path.clone(), expected, wanted),
+                    // An object's name settles its content, so the earliest that was there is right.
+                    (Part::Object, Some(_)) if !self.is_redo => {
+                        moves.0.insert(path.clone(), vec![(self.undoing.look(&path), wanted)]);
+                    }
+                    _ => {}
                 }
             }
         }
@@ -150,7 +156,7 @@ impl<'a> Repair<'a, '_> {
             self.outcome.repositories.push(self.folder.into());
             self.replace(&mut moves, "HEAD".as_ref(), Some(format!("{value}\n").as_bytes()))?;
         }
-        self.carry_out(&moves).map(|()| is_repository)
+        self.carry_out_with(&moves, &[operation, reftable]).map(|()| is_repository)
     }
 
     fn moves_of(&self, part: Part) -> Vec<(&'a PathBuf, &'a Vec<(State, State)>)> {
@@ -179,15 +185,19 @@ impl<'a> Repair<'a, '_> {
     }
 
     fn carry_out(&mut self, moves: &Moves) -> Result<()> {
-        let paths: BTreeSet<_> = moves.0.keys().cloned().collect();
-        let done = self.undoing.carry_out(moves, None, &paths, |_| false)?;
+        self.carry_out_with(moves, &[])
+    }
+
+    fn carry_out_with(&mut self, moves: &Moves, groups: &[Group]) -> Result<()> {
+        let paths: BTreeSet<_> = groups.iter().chain([moves]).flat_map(|it| it.0.keys().cloned()).collect();
+        let done = self.undoing.carry_out(moves, groups, None, &paths, |_| false)?;
         self.outcome.skipped.extend(done.skipped);
         if !self.outcome.repositories.iter().any(|whole| self.folder.starts_with(whole)) {
             self.outcome.git.extend(done.files.into_iter().map(|(path, action)| {
-                let group = ["objects", "lfs", "logs"].map(|name| self.folder.join(name));
-                let group =
-                    group.into_iter().find(|group| path.starts_with(group) && !path.ends_with(STASH_LOG));
-                (group.unwrap_or(path), action)
+                // Only refs and the stash are worth a line each.
+                let is_listed = path.starts_with(self.folder.join("refs")) || path.ends_with(STASH_LOG);
+                let top = path.ancestors().find(|it| !is_listed && it.parent() == Some(self.folder));
+                (top.unwrap_or(&path).into(), action)
             }));
         }
         Ok(())

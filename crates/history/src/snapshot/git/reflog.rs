@@ -7,7 +7,8 @@ use super::refs::Value;
 use super::{Repair, STASH_LOG, content};
 use crate::snapshot::Result;
 use crate::snapshot::git_path::Part;
-use crate::snapshot::merge::{Moves, Obstacle};
+use crate::snapshot::merge::Moves;
+use crate::snapshot::outcome::Obstacle;
 
 #[derive(Clone, PartialEq)]
 struct Entry {
@@ -47,25 +48,38 @@ fn merge(now: &[Entry], expected: &[Entry], wanted: &[Entry], is_exact: bool) ->
     older.chain(newer).cloned().collect()
 }
 
+/// What the logs say of the refs.
+#[derive(Default)]
+pub(super) struct Logs {
+    /// The latest stash, if the task changed which there are.
+    pub stash: Value,
+    /// Whether the user has moved `HEAD` since, as a commit does.
+    pub user_moved_head: bool,
+}
+
 impl Repair<'_, '_> {
-    /// Returns the latest stash, if the task changed which there are.
-    pub(super) fn reflogs(&mut self, oracle: &Oracle) -> Result<Value> {
-        let mut logs = Vec::new();
+    pub(super) fn reflogs(&mut self, oracle: &Oracle) -> Result<Logs> {
+        let (mut logs, mut found) = (Vec::new(), Logs::default());
         for (name, moves) in self.moves_of(Part::Reflog) {
             let now = parse(self.read(name)?);
             let mut merged = now.clone();
-            for &(expected, wanted) in moves {
+            for (nth, &(expected, wanted)) in moves.iter().enumerate() {
                 let [expected, wanted] =
                     [expected, wanted].map(|state| content(self.undoing.contents(), state));
-                merged =
-                    merge(&merged, &parse(expected?), &parse(wanted?), self.is_redo && name == STASH_LOG);
+                let (expected, wanted) = (parse(expected?), parse(wanted?));
+                if name == "logs/HEAD" && nth == 0 {
+                    let known = &keys(&expected) | &keys(&wanted);
+                    found.user_moved_head =
+                        now.iter().any(|it| it.old != it.new && !known.contains(&it.key()));
+                }
+                merged = merge(&merged, &expected, &wanted, self.is_redo && name == STASH_LOG);
             }
             logs.push((name, now, merged));
         }
         let ids = logs.iter().flat_map(|(_, _, merged)| merged).flat_map(|entry| [&*entry.old, &*entry.new]);
         let missing = oracle.missing(ids.filter(|id| id.bytes().any(|digit| digit != b'0')));
 
-        let (mut moves, mut stash) = (Moves::default(), None);
+        let mut moves = Moves::default();
         for (name, now, mut merged) in logs {
             // Git takes an entry whose commit is gone for damage.
             let is_lost = merged.extract_if(.., |entry| missing.contains(&entry.new)).count() > 0;
@@ -73,8 +87,8 @@ impl Repair<'_, '_> {
                 entry.old = "0".repeat(entry.old.len());
             }
             if name == STASH_LOG {
-                stash = merged.last().map(|entry| entry.new.clone());
-                self.outcome.skipped.extend(is_lost.then(|| (self.folder.join(name), Obstacle::NotKept)));
+                found.stash = merged.last().map(|entry| entry.new.clone());
+                self.outcome.skipped.extend(is_lost.then(|| (self.folder.join(name), Obstacle::Pruned)));
             }
             if merged != now {
                 let line =
@@ -83,6 +97,6 @@ impl Repair<'_, '_> {
                 self.replace(&mut moves, name, (!text.is_empty()).then_some(&text))?;
             }
         }
-        self.carry_out(&moves).map(|()| stash)
+        self.carry_out(&moves).map(|()| found)
     }
 }

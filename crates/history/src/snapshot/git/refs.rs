@@ -6,10 +6,12 @@ use std::os::unix::ffi::OsStrExt;
 use std::path::{Component, Path, PathBuf};
 
 use super::oracle::{Oracle, is_id};
+use super::reflog::Logs;
 use super::{Repair, content};
 use crate::snapshot::Result;
 use crate::snapshot::contents::Contents;
-use crate::snapshot::merge::{Action, Moves, Obstacle};
+use crate::snapshot::merge::Moves;
+use crate::snapshot::outcome::{Action, Obstacle};
 use crate::snapshot::tree::State;
 
 const PACKED: &str = "packed-refs";
@@ -68,6 +70,7 @@ struct Verdict {
     /// What the task dropped from it, where the user has moved it since.
     to_rescue: Vec<String>,
     is_lost: bool,
+    has_additions: bool,
 }
 
 impl Repair<'_, '_> {
@@ -79,8 +82,12 @@ impl Repair<'_, '_> {
         moves.last()?.1.clone().filter(|wanted| was_the_tasks && is_valid(wanted))
     }
 
-    /// `stash` is the latest entry of the stash's log, which is what its ref must name.
-    pub(super) fn refs(&mut self, oracle: &Oracle, stash: Value) -> Result<()> {
+    /// Returns the commit that `HEAD` was at and the one that it is left at, if they differ.
+    pub(super) fn refs(
+        &mut self,
+        oracle: &Oracle,
+        Logs { stash, user_moved_head }: Logs,
+    ) -> Result<Option<[String; 2]>> {
         let table = self.read(PACKED.as_ref())?;
         let (packed, mut now) = (packed(table.as_deref()), BTreeMap::new());
         for name in self.moves.refs.0.keys().map(PathBuf::as_path).chain([STASH.as_ref()]) {
@@ -92,7 +99,11 @@ impl Repair<'_, '_> {
 
         let mut edits = BTreeMap::<PathBuf, Value>::new();
         for (name, moves) in self.moves.refs.0.iter().filter(|(name, _)| *name != STASH || stash.is_none()) {
-            if name == "HEAD" && self.user_built_on(&now) {
+            // A user who has worked on the task's branch means to stay there.
+            if name == "HEAD"
+                && user_moved_head
+                && moves.iter().all(|(_, was)| !was.as_deref().is_some_and(is_id))
+            {
                 continue;
             }
             let mut verdict = self.judge(oracle, name, now[&**name].clone(), moves, is_sound);
@@ -108,11 +119,27 @@ impl Repair<'_, '_> {
                 self.outcome.rescued.push((self.folder.join(name), rescue.clone()));
                 edits.insert(rescue.into(), Some(id));
             }
-            self.outcome.skipped.extend(verdict.is_lost.then(|| (self.folder.join(name), Obstacle::NotKept)));
+            self.outcome.skipped.extend(verdict.is_lost.then(|| (self.folder.join(name), Obstacle::Pruned)));
+            if verdict.has_additions && !self.is_redo && !name.starts_with("refs/remotes") {
+                let is_new_repository = name == "HEAD" && moves.last().is_some_and(|(_, was)| was.is_none());
+                self.outcome.added.push(if is_new_repository {
+                    self.folder.into()
+                } else {
+                    self.folder.join(name)
+                });
+            }
             edits.extend((verdict.value != now[&**name]).then(|| (name.clone(), verdict.value)));
         }
         edits.extend((stash.is_some() && stash != now[Path::new(STASH)]).then(|| (STASH.into(), stash)));
-        self.write_refs(&edits, table.as_deref())
+        let at_first = self
+            .moves
+            .refs
+            .0
+            .iter()
+            .filter_map(|(name, moves)| Some((name.clone(), moves.last()?.1.clone())));
+        let heads = self.head(&at_first.collect(), &packed)?.zip(self.head(&edits, &packed)?);
+        self.write_refs(&edits, table.as_deref())?;
+        Ok(heads.filter(|(was, is)| was != is).map(Into::into))
     }
 
     fn judge(
@@ -138,9 +165,9 @@ impl Repair<'_, '_> {
                 {
                     verdict.value = None
                 }
-                None => {}
+                None => verdict.has_additions = true,
                 Some(wanted) if !is_sound(wanted) => verdict.is_lost |= !self.is_redo,
-                Some(wanted) if !self.is_redo && holds(expected, wanted) => {}
+                Some(wanted) if !self.is_redo && holds(expected, wanted) => verdict.has_additions = true,
                 Some(_) if is_as_left => verdict.value.clone_from(wanted),
                 Some(wanted) if holds(&verdict.value, wanted) => {}
                 Some(wanted) => verdict.to_rescue.push(wanted.clone()),
@@ -149,14 +176,20 @@ impl Repair<'_, '_> {
         verdict
     }
 
-    /// Whether the user has moved the branch that the task left them on, and so means to stay there.
-    fn user_built_on(&self, now: &BTreeMap<&Path, Value>) -> bool {
-        let branch =
-            now[Path::new("HEAD")].as_deref().and_then(|head| head.strip_prefix("ref: ")).map(Path::new);
-        let left_on_branch =
-            self.moves.refs.0[Path::new("HEAD")].iter().all(|(_, was)| !was.as_deref().is_some_and(is_id));
-        left_on_branch
-            && branch.is_some_and(|it| self.moves.refs.0.get(it).is_some_and(|moves| moves[0].0 != now[it]))
+    /// The commit that `HEAD` leads to, if the refs in `edits` had those values.
+    fn head(
+        &mut self,
+        edits: &BTreeMap<PathBuf, Value>,
+        packed: &BTreeMap<PathBuf, String>,
+    ) -> Result<Value> {
+        let mut look_up = |name: &Path| match edits.get(name) {
+            Some(edited) => Ok(edited.clone()),
+            None => self.read(name).map(|own| value(own).or_else(|| packed.get(name).cloned())),
+        };
+        let head = look_up("HEAD".as_ref())?;
+        head.as_deref()
+            .and_then(|it| it.strip_prefix("ref: "))
+            .map_or(Ok(head.clone()), |it| look_up(it.as_ref()))
     }
 
     /// `a/b` cannot stand beside `a`.
