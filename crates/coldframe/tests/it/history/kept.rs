@@ -106,9 +106,8 @@ fn a_rebase_that_the_user_has_carried_on_is_left_whole() {
     let tip = world.git(["rev-parse", "HEAD"]);
     damage(&world, &["GIT_SEQUENCE_EDITOR='sed -i s/^pick/edit/' git rebase -i HEAD~3"]);
     world.git(["rebase", "--continue"]);
-    coldframe(&world, "undo --to 1").exits(0);
-    coldframe(&world, "undo");
-    world.sh("git checkout -q .; git rebase --abort").succeeds();
+    coldframe(&world, "undo").exits(0);
+    world.sh("git checkout -q .; git clean -qf; git rebase --abort").succeeds();
     assert_eq!(world.git(["rev-parse", "HEAD"]), tip);
 }
 
