@@ -234,7 +234,7 @@ impl TreeIndex {
                         });
                         let cause = io::Error::from(errno);
                         outcome = Err(match errno {
-                            Errno::NAMETOOLONG => io::Error::other(TooDeep::above(&path, &self.roots[0])),
+                            Errno::NAMETOOLONG => io::Error::other(TooDeep::above(path, &self.roots[0])),
                             _ => io::Error::other(format!("cannot list {}: {cause}", path.display())),
                         });
                     }
