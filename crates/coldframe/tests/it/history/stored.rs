@@ -13,7 +13,7 @@ fn restored(version: &str) -> World {
     let (world, stored) =
         (World::new(BINARY), Path::new(env!("CARGO_MANIFEST_DIR")).join(format!("tests/stored/{version}")));
     world.copy_in(stored.join("project"));
-    world.sh("chmod 644 *").succeeds();
+    world.sh("find . -type f -exec chmod 644 {} +").succeeds();
     world.write(world.config_file(), std::fs::read(stored.join("config.toml")).unwrap());
     let state =
         world.create_dir(Workspace::with_home(&world.workspace(), &world.home()).unwrap().own_state_dir());
@@ -108,4 +108,11 @@ fn a_store_of_version_1_belongs_to_the_repository_first_seen_at_its_path() {
     assert!(!coldframe(&world, "undo").status.success());
     coldframe(&world, "undo -C ../renamed").exits(0);
     assert_eq!([world.read("../renamed/answer"), world.read("answer")], ["41\n", "42\n"]);
+}
+
+#[test]
+fn ignored_data_that_was_saved_in_version_1_comes_back() {
+    let world = restored("1-kept");
+    coldframe(&world, "undo").exits(0);
+    assert_eq!(world.sh("cat answer data/*").succeeds(), "41\none\ntwo\n");
 }

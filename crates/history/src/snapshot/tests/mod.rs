@@ -1,5 +1,6 @@
 //! Real files and real git, in temporary folders.
 
+mod kept;
 mod store;
 mod trees;
 mod undo;
