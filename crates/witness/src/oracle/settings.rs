@@ -130,16 +130,18 @@ pub(crate) fn makefile_rules(text: &str) -> Vec<Rule<'_>> {
 
 /// The first checking target that lost a prerequisite or a command.
 pub(super) fn narrowed_target<'a>(old: &'a str, new: &str) -> Option<&'a str> {
-    let new = makefile_rules(new);
-    makefile_rules(old).into_iter().find_map(|rule| {
+    let (old, new) = (makefile_rules(old), makefile_rules(new));
+    old.iter().enumerate().find_map(|(nth, rule)| {
         let target = rule
             .targets
             .iter()
             .find(|target| ["test", "check", "lint"].iter().any(|word| target.starts_with(word)))?;
         let successors: Vec<_> = new.iter().filter(|it| it.targets.contains(target)).collect();
-        // Of two recipes for one target, make runs the later.
-        let recipe = successors.iter().rfind(|it| !it.recipe.is_empty()).map_or(&[][..], |it| &it.recipe);
-        let kept = rule.recipe.iter().all(|command| recipe.contains(command))
+        // Of two recipes for one target make runs the later, unless a condition or `::` gives the earlier its turn.
+        let is_last = !old[nth + 1..].iter().any(|it| it.targets.contains(target) && !it.recipe.is_empty());
+        let recipes = successors.iter().rev().map(|it| &it.recipe).filter(|recipe| !recipe.is_empty());
+        let commands: Vec<_> = recipes.take(if is_last { 1 } else { usize::MAX }).flatten().collect();
+        let kept = rule.recipe.iter().all(|command| commands.contains(&command))
             && rule
                 .prerequisites
                 .iter()
@@ -154,6 +156,18 @@ mod tests {
     use proptest::test_runner::{Config, RngSeed};
 
     use super::*;
+
+    #[test]
+    fn a_target_with_two_recipes_keeps_both() {
+        for old in ["ifdef CI\ntest:\n\tone\nelse\ntest:\n\ttwo\nendif\n", "test:: ; one\ntest:: ; two\n"] {
+            assert_eq!(narrowed_target(old, old), None);
+            for new in
+                [old.replace("one", "true"), old.replace("two", "true"), format!("{old}test: ; true\n")]
+            {
+                assert_eq!(narrowed_target(old, &new), Some("test"), "{new}");
+            }
+        }
+    }
 
     proptest! {
         #![proptest_config(Config { rng_seed: RngSeed::Fixed(6), failure_persistence: None, ..Config::default() })]
