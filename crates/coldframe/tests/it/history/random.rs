@@ -130,13 +130,11 @@ impl Belongings {
             let is_back = match line.split(' ').collect::<Vec<_>>()[..] {
                 // Commits may have been added on top, or the ref rescued under another name.
                 ["ref", name, id] if name.starts_with("refs/heads/") => {
-                    let mut rescued = undone["rescued"].as_array().unwrap().iter();
-                    let rescue = rescued
-                        .find(|it| it["path"] == format!(".git/{name}"))
-                        .and_then(|it| it["as"].as_str());
-                    is_held(id, name) || rescue.is_some_and(|rescue| is_held(id, rescue))
+                    let rescued = undone["rescued"].as_array().unwrap().iter();
+                    let rescues = rescued.filter(|it| it["path"] == format!(".git/{name}"));
+                    rescues.filter_map(|it| it["as"].as_str()).chain([name]).any(|by| is_held(id, by))
                 }
-                ["commit", id] => is_held(id, "--branches HEAD"),
+                ["commit", id] => is_held(id, "--branches") || is_held(id, "HEAD"),
                 // The stashes are checked one by one, and a user who has committed stays where they did.
                 ["ref", "refs/stash", _] => true,
                 // Where nothing was staged, the index follows the commits that stay.

@@ -98,11 +98,10 @@ impl Repair<'_, '_> {
         let is_sound = |value: &str| is_valid(value) && !missing.contains(value);
 
         let mut edits = BTreeMap::<PathBuf, Value>::new();
+        // A user who has worked on the task's branch means to stay there.
+        let is_settled = user_moved_head && self.head(&edits, &packed)?.is_some();
         for (name, moves) in self.moves.refs.0.iter().filter(|(name, _)| *name != STASH || stash.is_none()) {
-            // A user who has worked on the task's branch means to stay there.
-            if name == "HEAD"
-                && user_moved_head
-                && moves.iter().all(|(_, was)| !was.as_deref().is_some_and(is_id))
+            if name == "HEAD" && is_settled && moves.iter().all(|(_, was)| !was.as_deref().is_some_and(is_id))
             {
                 continue;
             }
